@@ -1,0 +1,3 @@
+from wheelyard.cli.main import main
+
+main()
