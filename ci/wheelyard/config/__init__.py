@@ -1,0 +1,1 @@
+"""Env layers and typed settings."""

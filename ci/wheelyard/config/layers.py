@@ -1,0 +1,176 @@
+"""Decides which env files apply to a target, and resolves them to settings."""
+
+import datetime
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wheelyard import redact, resources
+from wheelyard.config import bash
+from wheelyard.config.settings import (
+    FROM_DEFAULTS,
+    FROM_ENVIRONMENT,
+    FROM_OPTION,
+    HANDED_OUT,
+    NAMES,
+    SHARED,
+    Config,
+    parse_settings,
+)
+from wheelyard.config.target import HOST_ARCH, HOST_PYTHON, PYTHONS, Target, is_automatic_env
+from wheelyard.errors import UsageError, suggest
+from wheelyard.record import Value
+
+UPLOAD_CREDENTIALS = re.compile(
+    r"TWINE_.*|UV_PUBLISH_.*|(TEST_?)?PYPI_.*(TOKEN|PASSWORD)|ACTIONS_ID_TOKEN_.*|CLOUDSDK_AUTH_.*"
+    r"|GOOGLE_(APPLICATION_CREDENTIALS|GHA_CREDS_PATH|OAUTH_ACCESS_TOKEN|CREDENTIALS)"
+)
+
+
+def _today() -> str:
+    return datetime.datetime.now(datetime.UTC).strftime("%Y%m%d")
+
+
+@dataclass(frozen=True)
+class Layers:
+    """What the user asked for, before any target is known."""
+
+    root: Path
+    output: Path
+    envs: tuple[str, ...] = ()
+    overrides: Mapping[str, Value] = field(default_factory=dict)
+    today: str = field(default_factory=_today)
+    recorded: Mapping[str, Value] | None = None
+    """Values from a plan or a run record. They take the place of the project's automatic envs."""
+    temporary_root: bool = False
+    """The root is an unpacked sdist, so relative folders must not start from it."""
+
+    def overriding(self, origin: str, **values: str) -> "Layers":
+        added = {name: Value(value, origin) for name, value in values.items()}
+        return replace(self, overrides={**self.overrides, **added})
+
+    def resolve(self, target: Target | None = None) -> Config:
+        """With no target, the envs may choose one by setting WY_PYTHON and WY_ARCH."""
+        if target:
+            fixed = self.overriding("the target", WY_PYTHON=target.python, WY_ARCH=target.arch)
+            return fixed._source(target)
+        guess = Target(HOST_PYTHON if HOST_PYTHON in PYTHONS else PYTHONS[-2], HOST_ARCH)
+        chosen = replace(
+            guess,
+            python=self.overrides.get("WY_PYTHON", Value(guess.python, "")).value,
+            arch=self.overrides.get("WY_ARCH", Value(guess.arch, "")).value,
+        )
+        config = self._source(chosen)
+        if config.target == chosen:
+            return config
+        choice = {name: config.values[name] for name in ("WY_PYTHON", "WY_ARCH")}
+        return replace(self, overrides={**self.overrides, **choice})._source(config.target)
+
+    def _source(self, target: Target) -> Config:
+        # Envs are project code, and `stage` reads them while it holds credentials.
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("WY_") and not UPLOAD_CREDENTIALS.fullmatch(name)
+        }
+        environment.pop("BASH_ENV", None)
+        environment.setdefault("HOME", str(Path.home()))
+        environment |= {
+            "WY_PROJECT_DIR": str(self.root),
+            "WY_OUTPUT_DIR": str(self.output),
+            "WY_HOST_PYTHON": HOST_PYTHON if HOST_PYTHON in PYTHONS else PYTHONS[-2],
+            "WY_HOST_ARCH": HOST_ARCH,
+            "WY_TODAY": self.today,
+        }
+        forced = {name: each.value for name, each in self.overrides.items()}
+        sourced = bash.source_layers(self._files(target), self.root, environment, forced)
+        for name, each in sourced.values.items():
+            _require_known(name, each.origin)
+        for name, value in sourced.exports.items():
+            if redact.is_secret_name(name):
+                redact.learn(value)
+        values = {**sourced.values, **self.overrides}
+        for name, each in (self.recorded or {}).items():
+            if name in values and is_default(values[name]) and not is_default(each):
+                values[name] = each
+        if unset := [name for name in NAMES if name not in values]:
+            raise UsageError(f"an env unsets {unset[0]}", "Assign it a value instead.")
+        values = {name: values[name] for name in NAMES}
+        settings = parse_settings(values, Path.cwd() if self.temporary_root else self.root)
+        if is_default(values["WY_COMPILER_CACHE_DIR"]):
+            folder = settings.cache_dir / "ccache"
+            values["WY_COMPILER_CACHE_DIR"] = Value(
+                str(folder), values["WY_COMPILER_CACHE_DIR"].origin
+            )
+            settings = replace(settings, compiler_cache_dir=folder)
+        return Config(settings, values, sourced.exports, target.variant)
+
+    def _files(self, target: Target) -> list[Path]:
+        own = self.root / "envs"
+        files = [resources.ENVS / "defaults"]
+        names = self.envs
+        if self.recorded is None:
+            files += [own / name for name in target.env_names if (own / name).is_file()]
+            names += (target.variant,) if target.variant else ()
+        for name in names:
+            # Sourcing a file twice would double whatever it appends.
+            files += [path for path in self._named(name) if path not in files]
+        return files
+
+    def _named(self, name: str) -> list[Path]:
+        folders = (resources.ENVS, self.root / "envs")
+        if "/" not in name and (found := [f / name for f in folders if (f / name).is_file()]):
+            return found
+        if Path(name).is_file():
+            return [Path(name).resolve()]
+        known = {path.name for folder in folders for path in folder.glob("*") if path.is_file()}
+        hint = suggest(name, known - {"defaults"})
+        if is_automatic_env(name):
+            hint = "To choose a target, use --python and --arch."
+        raise UsageError(f"there is no env named {name!r}, built in or in {folders[1]}", hint)
+
+
+def is_default(value: Value) -> bool:
+    return value.origin.startswith(FROM_DEFAULTS)
+
+
+def _require_known(name: str, origin: str) -> None:
+    if name not in NAMES and name not in HANDED_OUT:
+        otherwise = "`wheelyard env` lists the settings. Give your own variables another prefix."
+        raise UsageError(f"{origin}: {name} is not a setting", suggest(name, NAMES, otherwise))
+
+
+def read_overrides(assignments: Sequence[str]) -> dict[str, Value]:
+    """Exported WY_* variables, and then `--set NAME=VALUE`."""
+    overrides = {
+        name: Value(value, FROM_ENVIRONMENT)
+        for name, value in os.environ.items()
+        if name.startswith("WY_") and name not in HANDED_OUT
+    }
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set {assignment} has no value", "Write --set WY_NAME=VALUE.")
+        if name in HANDED_OUT:
+            raise UsageError(f"--set: {name} is not a setting", "wheelyard sets it for commands.")
+        overrides[name] = Value(value, FROM_OPTION)
+    for name, each in overrides.items():
+        _require_known(name, each.origin)
+    return overrides
+
+
+def require_agreement(configs: Sequence[Config]) -> None:
+    for config in configs[1:]:
+        for name in SHARED:
+            attribute = name.removeprefix("WY_").lower()
+            if getattr(config.settings, attribute) != getattr(configs[0].settings, attribute):
+                sides = (
+                    f"{each.values[name].value!r} for {each.target.id} ({each.values[name].origin})"
+                    for each in (configs[0], config)
+                )
+                raise UsageError(
+                    f"{name} is {' but '.join(sides)}",
+                    "It must agree across a run's targets. Set it in an env that all of them use.",
+                )

@@ -1,0 +1,150 @@
+# shellcheck shell=bash
+# Sources env layers, noting where each setting is assigned and stopping at the first failure.
+#
+# Before this file, layers.py defines __wy_scratch, __wy_loader, __wy_layers, __wy_lists and
+# __wy_forced. Results go to files in $__wy_scratch as NUL-separated fields.
+
+declare -A __wy_origin=() __wy_copies=()
+__wy_stack=() __wy_file="" __wy_mentioned=() __wy_command="" __wy_where="" __wy_depth=0
+# Nothing here uses =~, which would overwrite the BASH_REMATCH that an env is about to read.
+
+__wy_fail() { # kind, place, detail. The first failure is the cause of any that follow.
+  [[ -e $__wy_scratch/failure ]] || printf '%s\0' "$@" >"$__wy_scratch/failure"
+  exit 1
+}
+
+# A list can be written as an array or as quoted words, and may change form between lines.
+__wy_as_words() {
+  local -n __wy_list=$1
+  [[ ${__wy_list[*]@a} == *a* ]] || return 0
+  local __wy_word __wy_text=""
+  for __wy_word in "${__wy_list[@]}"; do
+    [[ $__wy_word != *[^[:alnum:]_./=:,+@%-]* ]] || __wy_word="'${__wy_word//\'/\'\\\'\'}'"
+    __wy_text+="${__wy_text:+ }$__wy_word"
+  done
+  unset "$1"
+  printf -v "$1" %s "$__wy_text"
+}
+
+__wy_as_array() {
+  local -n __wy_list=$1
+  [[ ${__wy_list[*]@a} != *a* && -v $1 ]] || return 0
+  local __wy_text=$__wy_list
+  unset "$1"
+  declare -ga "$1=()"
+  [[ $__wy_text != *[![:space:]]* ]] || mapfile -d '' "$1" < <(xargs printf '%s\0' <<<"$__wy_text")
+}
+
+# Settles the command that has just run: its origin, and the overrides that it may not change.
+__wy_settle() {
+  local __wy_name
+  for __wy_name in "${__wy_mentioned[@]}"; do
+    case "$__wy_command " in
+      *"$__wy_name"=* | *"$__wy_name"[+:]=* | *"$__wy_name["*"]="* | *" $__wy_name "*)
+        __wy_origin[$__wy_name]=$__wy_where
+        ;;
+    esac
+    if [[ -v __wy_forced[$__wy_name] ]]; then
+      unset "$__wy_name"
+      export "$__wy_name=${__wy_forced[$__wy_name]}"
+    fi
+  done
+  __wy_mentioned=()
+}
+
+__wy_before() { # file, line, command
+  [[ $1 != "$__wy_loader" && $1 != "$__wy_driver" ]] || return 0
+  local -
+  set +u
+  if ((BASH_SUBSHELL > __wy_depth)); then
+    __wy_depth=$BASH_SUBSHELL
+    # `export X=$(...)` hides the substitution's status, so catch it on the way out.
+    if ((BASH_SUBSHELL == 1)) && [[ $__wy_command == @(export|declare|typeset|local|readonly)\ * ]]; then
+      # shellcheck disable=SC2064
+      trap "(( \$? == 0 )) || __wy_fail failed ${__wy_where@Q} ${__wy_command@Q}" EXIT
+    fi
+  fi
+  ((BASH_SUBSHELL == 0)) || return 0
+  local __wy_rest=$3 __wy_name
+  __wy_settle
+  __wy_command=$3 __wy_where=${__wy_copies[$1]:-$1}:$2
+  printf '%s\0' "$__wy_where" "$3" >"$__wy_scratch/last"
+  while [[ $__wy_rest == *WY_* ]]; do
+    __wy_rest=${__wy_rest#*WY_}
+    __wy_name=WY_${__wy_rest%%[^A-Za-z0-9_]*}
+    __wy_mentioned+=("$__wy_name")
+    [[ " $__wy_lists " == *" $__wy_name "* ]] || continue
+    case $3 in
+      *"$__wy_name+=("* | *"$__wy_name["*) __wy_as_array "$__wy_name" ;;
+      *) __wy_as_words "$__wy_name" ;;
+    esac
+  done
+  return 0
+}
+
+__wy_error() { # status, file, line, command
+  # A file that ends in `[[ ... ]] && X=1` makes `source` return 1, which is no failure.
+  [[ $2 != "$__wy_loader" && $2 != "$__wy_driver" ]] || return 0
+  ((BASH_SUBSHELL == 0)) || __wy_fail failed "$__wy_where" "$4"
+  __wy_fail failed "${__wy_copies[$2]:-$2}:$3" "$4"
+}
+
+# Chooses the file that `source NAME` means, and leaves what to read in __wy_readable.
+__wy_enter() {
+  local __wy_path=$1 __wy_open __wy_text
+  if [[ $__wy_path != /* ]]; then
+    __wy_path=$PWD/$1
+    [[ ! -f ${__wy_file%/*}/$1 ]] || __wy_path=${__wy_file%/*}/$1
+  fi
+  [[ -r $__wy_path && ! -d $__wy_path ]] || __wy_fail missing "$__wy_where" "$1"
+  for __wy_open in "${__wy_stack[@]}"; do
+    [[ ! $__wy_open -ef $__wy_path ]] || __wy_fail loop "$__wy_where" "$1"
+  done
+  __wy_stack+=("$__wy_path")
+  __wy_file=$__wy_path __wy_readable=$__wy_path
+  [[ -f $__wy_path ]] || return 0
+  ! IFS= read -r -d '' __wy_text <"$__wy_path" || __wy_fail binary "$__wy_path:1" ""
+  if [[ $__wy_text == *$'\r'* || $__wy_text == $'\xef\xbb\xbf'* ]]; then
+    __wy_readable=$__wy_scratch/copy${#__wy_copies[@]}
+    __wy_copies[$__wy_readable]=$__wy_path
+    printf '%s\0' "$__wy_readable" "$__wy_path" >>"$__wy_scratch/copies"
+    __wy_text=${__wy_text#$'\xef\xbb\xbf'}
+    __wy_text=${__wy_text//$'\r\n'/$'\n'}
+    __wy_text=${__wy_text//$'\r'/$'\n'}
+    # The copy must still find its siblings.
+    printf %s "${__wy_text//BASH_SOURCE/__wy_file}" >"$__wy_readable"
+  fi
+}
+
+__wy_leave() {
+  unset '__wy_stack[-1]'
+  __wy_file=${__wy_stack[*]: -1}
+}
+
+__wy_report() {
+  local __wy_name __wy_kind
+  __wy_settle
+  for __wy_name in "${!WY_@}"; do
+    local -n __wy_value=$__wy_name
+    __wy_kind=text
+    [[ ${__wy_value[*]@a} != *a* ]] || __wy_kind=array
+    __wy_as_words "$__wy_name"
+    printf '%s\0' "$__wy_name" "$__wy_kind" "${__wy_origin[$__wy_name]}" "${!__wy_name}"
+  done >"$__wy_scratch/settings"
+  env -0 >"$__wy_scratch/exports"
+}
+
+__wy_driver=${BASH_SOURCE[0]}
+# An alias, because inside a function an env's `declare` would make local variables.
+shopt -s expand_aliases
+alias source='builtin source "$__wy_loader"' .='builtin source "$__wy_loader"'
+set -u -E -T -o pipefail
+trap '__wy_error $? "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' ERR
+trap '__wy_before "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' DEBUG
+for __wy_layer in "${__wy_layers[@]}"; do
+  cd "$WY_PROJECT_DIR" || exit
+  builtin source "$__wy_loader" "$__wy_layer"
+done
+trap - DEBUG ERR
+set +eu
+__wy_report

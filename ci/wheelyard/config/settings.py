@@ -1,0 +1,189 @@
+"""The typed form of the settings that envs/defaults declares and explains."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wheelyard.config import values as v
+from wheelyard.config.target import ARCHES, PYTHONS, Target
+from wheelyard.errors import UsageError
+from wheelyard.record import Value
+from wheelyard.redact import MASK, is_secret_name, mask
+from wheelyard.units import parse_duration, parse_size
+
+Parsed = TypeVar("Parsed")
+
+
+def _as(parse: Callable[[str], Parsed], *, shared: bool = False) -> Parsed:
+    """`shared` marks a setting that must agree across a run's targets."""
+    declared: Parsed = field(metadata={"parse": parse, "shared": shared})
+    return declared
+
+
+def _folder(text: str) -> Path:
+    return Path(v.matching(r".+", "a folder")(text)).expanduser()
+
+
+@dataclass(frozen=True)
+class Settings:
+    python: str = _as(v.one_of(*PYTHONS))
+    arch: str = _as(v.one_of(*ARCHES))
+    manylinux: str = _as(v.one_of("2_17", "2_28"))
+
+    runner: str = _as(v.one_of("host", "docker", "podman"))
+    image: str = _as(v.matching(r"(\w\S*)?", "an image's name"))
+    image_repository: str = _as(v.matching(r"([\w.-]+:\d+/)?[\w./-]+", "a name without a tag"))
+    base_image: str = _as(v.matching(r"\w\S*", "an image's name"))
+    container_args: tuple[str, ...] = _as(v.words)
+    main_branch: str = _as(v.matching(r"\w\S*", "a branch's name"))
+
+    conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
+    native_packages: tuple[str, ...] = _as(v.words)
+    cache_dir: Path = _as(_folder)
+    work_dir: str = _as(v.matching(r"[\w./@+-]*", "a path with no spaces or special characters"))
+    jobs: int | None = _as(v.job_count)
+    job_memory: int = _as(parse_size)
+
+    compiler_cache_dir: Path = _as(_folder)
+    compiler_cache_size: int = _as(parse_size)
+    shared_cache_url: str = _as(v.matching(r"((redis|http)://[^\s|]+)?", "redis://… or http://…"))
+    shared_cache_mode: str = _as(v.one_of("off", "read", "push"))
+
+    before_build: str = _as(str)
+    build_command: str = _as(str)
+    build_requires: tuple[str, ...] = _as(v.words)
+    config_settings: tuple[str, ...] = _as(v.each(v.matching(r"[^=]+=.*", "key=value words")))
+    build_constraints: str = _as(str)
+    pass_env: tuple[str, ...] = _as(v.each(v.matching(r"[\w*?]+", "names of variables")))
+    cross_python: str = _as(v.one_of("auto", "native", "emulated"))
+    abi3: bool | None = _as(v.flag_or_auto)
+    exclude_libraries: tuple[str, ...] = _as(v.words)
+    artifacts: tuple[str, ...] = _as(v.each(v.project_path))
+    debug_symbols: bool = _as(v.flag)
+    sdist: bool = _as(v.flag)
+    build_timeout: float = _as(parse_duration)
+
+    version: str = _as(v.version, shared=True)
+    nightly: bool = _as(v.flag, shared=True)
+    release: bool = _as(v.flag, shared=True)
+    date: str = _as(v.date, shared=True)
+    nightly_name: str = _as(v.project_name, shared=True)
+    nightly_bump: str = _as(v.one_of("auto", "none", "patch", "minor"), shared=True)
+    version_files: tuple[str, ...] = _as(v.each(v.project_path))
+    local_version: str = _as(v.matching(r"([a-z0-9]+(\.[a-z0-9]+)*)?", "a label such as cu124"))
+    build_number: str = _as(v.build_number, shared=True)
+
+    max_wheel_size: int | None = _as(v.limit)
+    max_unpacked_size: int | None = _as(v.limit)
+    waive: tuple[str, ...] = _as(v.words)
+    pypi_rules: bool | None = _as(v.flag_or_auto)
+    check_extras: tuple[str, ...] = _as(v.each(v.project_name))
+    check_imports: tuple[str, ...] = _as(v.words)
+    check_bats: tuple[str, ...] = _as(v.each(v.project_path))
+    check_timeout: float = _as(parse_duration)
+
+    test_command: str = _as(str)
+    test_requires: tuple[str, ...] = _as(v.words)
+    test_extras: tuple[str, ...] = _as(v.each(v.project_name))
+    test_groups: tuple[str, ...] = _as(v.each(v.project_name))
+    test_timeout: float = _as(parse_duration)
+
+    staging_uri: str = _as(v.required_store_uri, shared=True)
+    final_uri: str = _as(v.required_store_uri, shared=True)
+    latest_uri: str = _as(v.store_uri, shared=True)
+    pypi_enable: bool = _as(v.flag, shared=True)
+    pypi_upload_url: str = _as(v.upload_url, shared=True)
+    pypi_index_url: str = _as(v.web_url, shared=True)
+    pypi_quota: int | None = _as(v.limit)
+    extra_indexes: tuple[str, ...] = _as(v.each(v.named_index), shared=True)
+    no_upload: bool = _as(v.flag, shared=True)
+    network_timeout: float = _as(parse_duration)
+    retry_pause: float = _as(parse_duration)
+
+    @property
+    def has_index(self) -> bool:
+        return self.pypi_enable or bool(self.extra_indexes)
+
+
+_FIELDS = {f"WY_{each.name.upper()}": each for each in fields(Settings)}
+_STORES = ("staging_uri", "final_uri", "latest_uri")
+NAMES = tuple(_FIELDS)
+SHARED = tuple(name for name, each in _FIELDS.items() if each.metadata["shared"])
+LISTS = tuple(name for name, each in _FIELDS.items() if each.type == tuple[str, ...])
+
+MACHINE_OWN = (
+    *("WY_CACHE_DIR", "WY_COMPILER_CACHE_DIR", "WY_COMPILER_CACHE_SIZE", "WY_WORK_DIR", "WY_JOBS"),
+    *("WY_JOB_MEMORY", "WY_CONDA_CHANNEL", "WY_SHARED_CACHE_URL", "WY_SHARED_CACHE_MODE"),
+)
+"""Facts about one machine, which a plan or a record does not carry to another."""
+
+FROM_ENVIRONMENT, FROM_OPTION, FROM_DEFAULTS = (
+    "the environment",
+    "--set",
+    "(built-in) envs/defaults",
+)
+
+HANDED_OUT = (
+    *("WY_PROJECT_DIR", "WY_OUTPUT_DIR", "WY_HOST_PYTHON", "WY_HOST_ARCH", "WY_TODAY"),
+    *("WY_TARGET", "WY_PREFIX", "WY_WHEEL_DIR", "WY_WHEEL", "WY_JUNIT_DIR", "WY_EMULATOR"),
+    *("WY_PYTHON_INCLUDE", "WY_EXT_SUFFIX", "WY_WHEEL_VERSION", "WY_MESON_CROSS_FILE"),
+)
+"""Names that wheelyard gives to envs and commands. They are not settings."""
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that the layers decided for one target."""
+
+    settings: Settings
+    values: Mapping[str, Value]
+    exports: Mapping[str, str]
+    """Other variables that the envs export, for builds and tests."""
+    variant: str = ""
+
+    @property
+    def target(self) -> Target:
+        return Target(self.settings.python, self.settings.arch, self.variant)
+
+    @property
+    def masked_exports(self) -> dict[str, str]:
+        return {name: MASK if is_secret_name(name) else mask(v) for name, v in self.exports.items()}
+
+    @property
+    def masked_values(self) -> dict[str, Value]:
+        """With folders made absolute, so that they mean the same wherever they are read."""
+        texts = {name: each.value for name, each in self.values.items()}
+        texts |= {f"WY_{name.upper()}": getattr(self.settings, name) for name in _STORES}
+        return {name: Value(mask(text), self.values[name].origin) for name, text in texts.items()}
+
+
+def parse_settings(values: Mapping[str, Value], root: Path) -> Settings:
+    """Relative folders start from `root`, or from here if the command line gave them."""
+
+    def absolute(name: str) -> Path:
+        given = values[f"WY_{name.upper()}"]
+        base = Path.cwd() if given.origin in (FROM_ENVIRONMENT, FROM_OPTION) else root
+        return (base / Path(given.value).expanduser()).resolve()
+
+    parsed: dict[str, Any] = {}
+    for name, each in _FIELDS.items():
+        given = values[name]
+        try:
+            parsed[each.name] = each.metadata["parse"](given.value)
+        except ValueError as expected:
+            raise UsageError(
+                f"{given.origin}: {name} cannot be {given.value!r}", f"Expected {expected}."
+            ) from None
+    for name in ("cache_dir", "compiler_cache_dir"):
+        parsed[name] = absolute(name)
+    for name in (*_STORES, "work_dir"):
+        if parsed[name] and "://" not in parsed[name]:
+            parsed[name] = str(absolute(name))
+    if parsed["nightly"] and parsed["release"]:
+        raise UsageError(
+            f"{values['WY_NIGHTLY'].origin} asks for a nightly, and "
+            f"{values['WY_RELEASE'].origin} for a release",
+            "Use one of the two.",
+        )
+    return Settings(**parsed)
