@@ -1,0 +1,102 @@
+"""Tries each import in a child process, so that a crash or a hang is only a result.
+
+Usage: try_imports.py REQUEST_FILE. Prints one JSON object for each failure.
+"""
+
+import ctypes
+import faulthandler
+import importlib
+import json
+import os
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+RESULTS = os.fdopen(os.dup(1), "w")
+
+
+def report(kind: str, subject: str, outcome: str, detail: str) -> None:
+    print(json.dumps([kind, subject, outcome, detail[-4000:]]), file=RESULTS, flush=True)
+
+
+def attempt(
+    kind: str, subject: str, action: Callable[[], object], seconds: float, then: Any = None
+) -> None:
+    """`then` runs in the same child, if the action succeeds."""
+    with tempfile.TemporaryFile() as output:
+        if not (child := os.fork()):
+            os.dup2(output.fileno(), 1)
+            os.dup2(output.fileno(), 2)
+            faulthandler.enable()
+            faulthandler.register(signal.SIGALRM, chain=True)
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            try:
+                action()
+            except BaseException as error:
+                lines = traceback.format_exception(error)
+                own = (__file__, "<frozen importlib", "importlib/__init__.py")
+                report(
+                    kind,
+                    subject,
+                    "error",
+                    "".join(x for x in lines if not any(o in x for o in own)),
+                )
+            else:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                if then:
+                    then()
+            os.write(2, b"\0finished")
+            os._exit(0)
+        status = os.waitpid(child, 0)[1]
+        output.seek(max(0, output.seek(0, os.SEEK_END) - 4000))
+        said = output.read().decode(errors="replace")
+    if os.WIFSIGNALED(status):
+        ending = signal.Signals(os.WTERMSIG(status))
+        outcome = "hang" if ending == signal.SIGALRM else "crash"
+        report(kind, subject, outcome, said if outcome == "hang" else f"{ending.name}\n{said}")
+    elif "\0finished" not in said:
+        report(kind, subject, "crash", f"exit status {os.WEXITSTATUS(status)}\n{said}")
+
+
+def import_installed(name: str, site: str) -> None:
+    module = importlib.import_module(name)
+    places = [getattr(module, "__file__", None) or "", *getattr(module, "__path__", ())]
+    if any(places) and not any(os.path.realpath(p).startswith(site + os.sep) for p in places if p):
+        raise ImportError(f"{name} came from {max(places)}, not from the wheel")
+
+
+def load_extension(name: str, path: str) -> None:
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        # Its own package may load libraries for it first.
+        try:
+            importlib.import_module(name)
+        except Exception:
+            raise error from None
+
+
+def main() -> None:
+    del sys.path[0]
+    with open(sys.argv.pop(1), encoding="utf-8") as stream:
+        request = json.load(stream)
+    site, seconds = os.path.realpath(request["site"]), request["seconds"]
+
+    def load_extensions(package: str) -> None:
+        for name, path in request["extensions"].items():
+            if f"{name}.".startswith(f"{package}.") and name not in sys.modules:
+                attempt("extension", path, partial(load_extension, name, f"{site}/{path}"), seconds)
+
+    for name in request["packages"]:
+        importing = partial(import_installed, name, site)
+        attempt("package", name, importing, seconds, partial(load_extensions, name))
+    for statement in request["statements"]:
+        attempt("statement", statement, partial(exec, statement, {}), seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""A pytest plugin: each pytest run leaves a JUnit file of its own in $WY_JUNIT_DIR."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pytest
+
+# A pytest that the tests themselves start is not part of the result.
+os.environ["PYTEST_PLUGINS"] = ",".join(
+    name for name in os.environ.get("PYTEST_PLUGINS", "").split(",") if name not in ("", __name__)
+)
+FOLDER = os.environ["WY_JUNIT_DIR"]
+REPORT = os.path.join(FOLDER, f"pytest-{time.time_ns()}.xml")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    if not getattr(config.option, "xmlpath", None):
+        config.option.xmlpath = REPORT
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_sessionfinish(session: Any) -> Iterator[None]:
+    yield
+    written = os.path.join(session.config.invocation_params.dir, session.config.option.xmlpath)
+    if not os.path.abspath(written).startswith(FOLDER + os.sep):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(written, REPORT)

@@ -1,0 +1,139 @@
+"""Installs a wheel in a new venv, away from its source, and imports it."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from wheelyard.errors import UsageError, WorkError
+from wheelyard.files import write_whole
+from wheelyard.gate.rules import Fault
+from wheelyard.gate.static import Inspection
+from wheelyard.process import Argv
+from wheelyard.runners import venvs
+from wheelyard.runners.workspace import Workspace
+
+_PROBE = Path(__file__).parent / "inside/try_imports.py"
+
+
+def install_in_new_venv(
+    workspace: Workspace,
+    wheel: Inspection,
+    purpose: str,
+    extras: Sequence[str],
+    more: Sequence[str] = (),
+) -> Path:
+    venv = venvs.create(workspace, workspace.folder / f"{purpose}-venv", for_target=True)
+    file, name = workspace.bring(wheel.path), wheel.metadata["name"]
+    wanted = list(more)
+    if more or wheel.metadata.get("requires_dist"):
+        # Resolving them all together is what shows that they are consistent.
+        wanted.append(f"{name}{f'[{chr(44).join(extras)}]' if extras else ''} @ {file.as_uri()}")
+    venvs.install(
+        workspace, venv, venvs.resolve(workspace, purpose, wanted, venv=venv, leave_out=name)
+    )
+    venvs.install_wheel(workspace, venv, file)
+    return venv
+
+
+def unknown_extras(wheel: Inspection, extras: Sequence[str]) -> list[Fault]:
+    provided = sorted(map(canonicalize_name, wheel.metadata.get("provides_extra", ())))
+    return [
+        Fault("extra-unknown", extra, f"the wheel's extras are: {', '.join(provided) or 'none'}")
+        for extra in extras
+        if canonicalize_name(extra) not in provided
+    ]
+
+
+def install_faults(
+    workspace: Workspace, wheel: Inspection, project: Path | None
+) -> Iterator[Fault]:
+    """`project` is a copy of the project inside the workspace, for its bats files."""
+    settings = workspace.settings
+    yield from unknown_extras(wheel, settings.check_extras)
+    try:
+        venv = install_in_new_venv(workspace, wheel, "check", settings.check_extras)
+    except WorkError as error:
+        yield Fault("install", "", error.message)
+        return
+    yield from _import_faults(workspace, wheel, venv)
+    for name in settings.check_bats:
+        if not project or not (project / name).exists():
+            raise UsageError(f"WY_CHECK_BATS: there is no {name}", "Paths start from the project.")
+        env = {"WY_WHEEL": str(workspace.bring(wheel.path)), "WY_PROJECT_DIR": str(project)}
+        command = workspace.command(
+            ["bats", "--tap", "--print-output-on-failure", project / name],
+            cwd=workspace.folder / "home",
+            env=env,
+            venv=venv,
+            timeout=settings.check_timeout,
+        )
+        if not (done := workspace.run(command)).ok:
+            failed = [line for line in done.output.splitlines() if not line.startswith("ok ")]
+            yield Fault("project-check", name, "\n".join([f"bats {done.ending}", *failed[-30:]]))
+
+
+def _import_faults(workspace: Workspace, wheel: Inspection, venv: Path) -> Iterator[Fault]:
+    settings, site = workspace.settings, venvs.site_packages(workspace, venv)
+    loose = [name for name in wheel.extensions if "." not in name]
+    request = {
+        "site": str(site),
+        "seconds": settings.check_timeout,
+        "packages": list(dict.fromkeys([*wheel.top_level, *loose])),
+        "extensions": wheel.extensions,
+        "statements": [
+            f"import {s}" if re.fullmatch(r"[\w.]+", s) else s for s in settings.check_imports
+        ],
+    }
+    write_whole(workspace.folder / "imports.json", json.dumps(request).encode())
+    argv: Argv = ["python", "-B", workspace.script(_PROBE), workspace.folder / "imports.json"]
+    empty = workspace.folder / "empty"
+    empty.mkdir(exist_ok=True)
+    # The envs' exports are for the build. Users have no such search paths.
+    env = {
+        "PYTHONPATH": "",
+        **({} if workspace.toolchain.foreign_image else {"LD_LIBRARY_PATH": ""}),
+    }
+    done = workspace.run(workspace.command(argv, cwd=empty, env=env, venv=venv, capture=True))
+    if not done.ok:
+        yield Fault("import-crash", "", f"Python {done.ending}:\n{done.last_lines()}")
+    for line in done.text.splitlines():
+        # A .pth file in the wheel may print before the probe starts.
+        if line.startswith('["'):
+            kind, subject, outcome, detail = json.loads(line)
+            detail = detail.replace(f"{site}/", "").strip()
+            if fault := _fault(kind, subject, outcome, detail, wheel, workspace):
+                yield fault
+
+
+def _fault(
+    kind: str, subject: str, outcome: str, detail: str, wheel: Inspection, workspace: Workspace
+) -> Fault | None:
+    if kind == "statement":
+        return Fault(
+            "project-check", subject, detail if outcome == "error" else f"{outcome}: {detail}"
+        )
+    if kind == "extension":
+        absent = re.search(r"(\S+): cannot open shared object file", detail)
+        if absent and any(
+            fnmatchcase(absent[1], each) for each in workspace.settings.exclude_libraries
+        ):
+            return None
+        # Loading a module by itself can crash where importing it would not.
+        message = detail.splitlines()[-1] if outcome == "error" else f"{outcome}: {detail}"
+        return Fault("extension-load", subject, message, harmless=outcome != "error")
+    if outcome == "hang":
+        seconds = workspace.settings.check_timeout
+        return Fault("import-hang", subject, f"still running after {seconds:g} s\n{detail}".strip())
+    if outcome == "crash":
+        return Fault("import-crash", subject, detail)
+    looked_up = re.search(
+        r"No package metadata was found for (\S+)|The '([\w.-]+).*' distribution was not", detail
+    )
+    if looked_up and f'File "{subject.partition(".")[0]}' in detail:
+        old, new = looked_up[1] or looked_up[2], wheel.metadata["name"]
+        return Fault("import-old-name", subject, f"it looks up {old}, but the wheel is named {new}")
+    return Fault("import", subject, detail)

@@ -1,0 +1,104 @@
+"""Runs the project's tests against the installed wheel."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.dependency_groups import resolve_dependency_groups
+
+from wheelyard.errors import UsageError, WorkError
+from wheelyard.files import remove_tree
+from wheelyard.gate import install, rules
+from wheelyard.gate.static import Inspection
+from wheelyard.process import Completed, shell
+from wheelyard.redact import copy_masked
+from wheelyard.runners import venvs
+from wheelyard.runners.workspace import Workspace
+
+_INSIDE = Path(__file__).parent / "inside"
+
+
+def run_tests(
+    workspace: Workspace,
+    wheel: Inspection,
+    project: Path,
+    pyproject: Mapping[str, Any],
+    reports: Path,
+) -> Completed:
+    """`project` is a fresh copy inside the workspace. JUnit files are copied to `reports`."""
+    settings = workspace.settings
+    if unknown := install.unknown_extras(wheel, settings.test_extras):
+        raise WorkError(rules.describe(rules.judge(wheel.path.name, unknown, ())))
+    wanted = [
+        *_requirement_lines(settings.test_requires, project),
+        *_groups(pyproject, settings.test_groups),
+    ]
+    venv = install.install_in_new_venv(workspace, wheel, "test", settings.test_extras, wanted)
+    _keep_source_from_shadowing(venvs.site_packages(workspace, venv), wheel, project)
+    junit = workspace.folder / "junit"
+    junit.mkdir()
+    env = {
+        "WY_PROJECT_DIR": str(project),
+        "WY_JUNIT_DIR": str(junit),
+        "WY_WHEEL": str(workspace.bring(wheel.path)),
+        "PYTEST_PLUGINS": "wheelyard_junit",
+        # Tests inside the package are collected from the source and imported from the wheel.
+        "PY_IGNORE_IMPORTMISMATCH": "1",
+        "PYTHONFAULTHANDLER": "1",
+    }
+    argv = shell(settings.test_command)
+    done = workspace.run(
+        workspace.command(argv, cwd=project, env=env, venv=venv, timeout=settings.test_timeout)
+    )
+    collect_reports(workspace, junit, reports)
+    return done
+
+
+def collect_reports(workspace: Workspace, junit: Path, reports: Path) -> None:
+    for path in junit.rglob("*"):
+        if path.is_file() and path.resolve().is_relative_to(workspace.folder):
+            copy = reports / path.relative_to(junit)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy_masked(path, copy)
+
+
+def _requirement_lines(words: Sequence[str], project: Path) -> Iterator[str]:
+    rest = iter(words)
+    for word in rest:
+        if word.startswith("-r"):
+            name = word.removeprefix("-r").strip() or next(rest, "")
+            if not (project / name).is_file():
+                raise UsageError(
+                    f"WY_TEST_REQUIRES: there is no {name}", "Paths start from the project."
+                )
+            word = f"-r {(project / name).as_uri()}"
+        elif word.startswith("./"):
+            word = (project / word).as_uri()
+        yield word
+
+
+def _groups(pyproject: Mapping[str, Any], names: Sequence[str]) -> Sequence[str]:
+    try:
+        return (
+            resolve_dependency_groups(pyproject.get("dependency-groups", {}), *names)
+            if names
+            else ()
+        )
+    except (ExceptionGroup, LookupError, ValueError, TypeError) as error:
+        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        raise UsageError(
+            f"WY_TEST_GROUPS: {cause}", "See [dependency-groups] in pyproject.toml."
+        ) from None
+
+
+def _keep_source_from_shadowing(site: Path, wheel: Inspection, project: Path) -> None:
+    for name in ("wheelyard_guard.py", "wheelyard_junit.py"):
+        shutil.copyfile(_INSIDE / name, site / name)
+    names = sorted({name.partition(".")[0] for name in (*wheel.top_level, *wheel.extensions)})
+    (site / "wheelyard.pth").write_text(
+        f"import wheelyard_guard; wheelyard_guard.install({names!a})\n"
+    )
+    # importlib.metadata would report the source's version.
+    for stale in (*project.glob("*.egg-info"), *project.glob("*/*.egg-info")):
+        remove_tree(stale)

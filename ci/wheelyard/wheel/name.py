@@ -1,0 +1,110 @@
+"""Wheel file names and their tags."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.tags import Tag, parse_tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from wheelyard.config.target import Target
+
+_LEGACY_GLIBC = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
+
+
+def escaped(project: str) -> str:
+    return canonicalize_name(project).replace("-", "_")
+
+
+@dataclass(frozen=True)
+class WheelName:
+    """Each part is spelled as in the file name."""
+
+    project: str
+    version: str
+    build: str
+    python: str
+    abi: str
+    platform: str
+
+    @staticmethod
+    def parse(filename: str) -> "WheelName":
+        """Raises ValueError for what is no wheel name."""
+        parse_wheel_filename(filename)
+        project, version, *build, python, abi, platform = filename.removesuffix(".whl").split("-")
+        return WheelName(project, version, "".join(build), python, abi, platform)
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, (self.project, self.version, self.build, self.tag))) + ".whl"
+
+    @property
+    def tag(self) -> str:
+        return f"{self.python}-{self.abi}-{self.platform}"
+
+    @property
+    def tags(self) -> frozenset[Tag]:
+        return parse_tag(self.tag)
+
+    @property
+    def platforms(self) -> list[str]:
+        return self.platform.split(".")
+
+    @property
+    def is_abi3(self) -> bool:
+        return "abi3" in self.abi.split(".")
+
+    @property
+    def is_pure(self) -> bool:
+        return self.platform == "any"
+
+    @property
+    def linux(self) -> list["LinuxPlatform"]:
+        return [found for each in self.platforms if (found := LinuxPlatform.parse(each))]
+
+    def runs_on(self, target: Target) -> bool:
+        """Whether the Python and ABI tags admit the target's interpreter."""
+        minor = int(target.version.split(".")[1])
+        for tag in self.tags:
+            match = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
+            not_newer = bool(match) and int(match[2] or 0) <= minor if match else False
+            if tag.abi == "abi3":
+                fits = not_newer and not target.python.endswith("t")
+            elif tag.abi == "none":
+                fits = (
+                    not_newer
+                    if tag.interpreter[:2] == "py"
+                    else tag.interpreter == target.interpreter
+                )
+            else:
+                fits = tag.abi == target.abi
+            if fits:
+                return True
+        return False
+
+
+@dataclass(frozen=True)
+class LinuxPlatform:
+    family: str
+    libc: str
+    """As `2_17`. Empty for a bare `linux_*` tag."""
+    arch: str
+
+    @staticmethod
+    def parse(platform: str) -> "LinuxPlatform | None":
+        if found := re.fullmatch(r"(manylinux|musllinux)_(\d+_\d+)_(\w+)", platform):
+            return LinuxPlatform(*found.groups())
+        family, _, arch = platform.partition("_")
+        if family in _LEGACY_GLIBC:
+            return LinuxPlatform("manylinux", _LEGACY_GLIBC[family], arch)
+        return LinuxPlatform("linux", "", arch) if family == "linux" else None
+
+    @property
+    def libc_version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in self.libc.split("_") if part)
+
+    def __str__(self) -> str:
+        return "_".join(filter(None, (self.family, self.libc, self.arch)))
+
+    @property
+    def with_aliases(self) -> str:
+        aliases = [f"{old}_{self.arch}" for old, libc in _LEGACY_GLIBC.items() if libc == self.libc]
+        return ".".join([*aliases, str(self)])

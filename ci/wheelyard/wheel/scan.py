@@ -1,0 +1,85 @@
+"""One pass over a wheel's members: their hashes, and what each binary needs."""
+
+import hashlib
+import os
+import re
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain
+
+from wheelyard import process
+from wheelyard.wheel import elf
+from wheelyard.wheel.archive import Archive, BadArchive, is_folder, is_readable
+from wheelyard.wheel.metadata import encode_digest
+
+_MAX_THREADS = 4
+_SPOOL_IN_MEMORY = 8 * 2**20
+_WORTH_A_THREAD = 2**18
+# The calls with which PyArmor's and SourceDefender's output starts.
+_OBFUSCATION = re.compile(
+    rb"^__pyarmor__\(__name__, ?__file__|^-+ ?BEGIN (PYE|SOURCEDEFENDER) FILE", re.MULTILINE
+)
+
+
+@dataclass
+class Scan:
+    binaries: dict[str, elf.Elf] = field(default_factory=dict)
+    bad_binaries: dict[str, str] = field(default_factory=dict)
+    damaged: dict[str, str] = field(default_factory=dict)
+    wrong_hashes: list[str] = field(default_factory=list)
+    obfuscated: list[str] = field(default_factory=list)
+
+
+def scan(archive: Archive, hashes: Mapping[str, str]) -> Scan:
+    """`hashes` holds RECORD's `algorithm=digest` for the members that are to be verified."""
+    found = Scan()
+    members = [m for m in archive.members if is_readable(m) and not is_folder(m)]
+    large = sorted(
+        (m for m in members if m.file_size >= _WORTH_A_THREAD), key=lambda m: -m.file_size
+    )
+
+    def visit(member: zipfile.ZipInfo) -> None:
+        process.pause(0)
+        try:
+            _scan_member(archive, member, hashes.get(member.filename), found)
+        except BadArchive as error:
+            found.damaged[member.filename] = error.problem
+
+    # Inflating and hashing release the GIL, but small members are mostly Python's own work.
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool:
+        in_threads = pool.map(visit, large)
+        for member in members:
+            if member.file_size < _WORTH_A_THREAD:
+                visit(member)
+        list(in_threads)
+    found.binaries = dict(sorted(found.binaries.items()))
+    return found
+
+
+def _scan_member(
+    archive: Archive, member: zipfile.ZipInfo, recorded: str | None, found: Scan
+) -> None:
+    name = member.filename
+    algorithm = (recorded or "sha256").partition("=")[0]
+    digest = hashlib.new(algorithm)
+    chunks = archive.chunks(member)
+    first = next(chunks, b"")
+    if first.startswith(elf.MAGIC):
+        with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+            for chunk in chain([first], chunks):
+                digest.update(chunk)
+                spool.write(chunk)
+            try:
+                found.binaries[name] = elf.read_elf(spool)  # type: ignore[arg-type]
+            except elf.BadElf as error:
+                found.bad_binaries[name] = str(error)
+    else:
+        if name.endswith((".py", ".pye")) and _OBFUSCATION.search(first, 0, 4096):
+            found.obfuscated.append(name)
+        for chunk in chain([first], chunks):
+            digest.update(chunk)
+    if recorded and encode_digest(algorithm, digest.digest()) != recorded.rstrip("="):
+        found.wrong_hashes.append(name)
