@@ -1,0 +1,141 @@
+"""What one run's targets share on this machine: cores, scratch space, toolchains and images."""
+
+import math
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wheelyard import terminal
+from wheelyard.config.settings import Settings
+from wheelyard.config.target import HOST_ARCH
+from wheelyard.errors import InfraError, UsageError
+from wheelyard.files import locked, remove_tree
+from wheelyard.record import Lock
+from wheelyard.runners import image as images
+from wheelyard.runners.engine import Image
+from wheelyard.toolchain import catalog, ccache
+from wheelyard.toolchain.locks import Locked, lock_for
+
+_PREFIX = "wheelyard-run-"
+
+
+def job_count(settings: Settings) -> int:
+    if settings.jobs:
+        return settings.jobs
+    cores = len(os.sched_getaffinity(0))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # A CI container often sees all the machine's cores, and may use few of them.
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1, min(cores, memory // max(settings.job_memory, 1)))
+
+
+class Machine:
+    def __init__(self, folder: Path, jobs: int, slots: int) -> None:
+        self.folder, self.jobs, self._slots = folder, jobs, slots
+        self.cores = threading.Semaphore(jobs)
+        """Held by steps that compile nothing but fill a core, such as tests."""
+        self.pinned_locks: Mapping[tuple[str, str], Lock] = {}
+        """For a replay: by component, and for native packages by architecture too."""
+        self.targets: Sequence[Settings] = ()
+        self.whole_matrix: Sequence[Settings] = ()
+        self._images: dict[tuple[str, ...], Image | InfraError] = {}
+        self._reachable: dict[str, bool] = {}
+        self._guard = threading.RLock()
+
+    @property
+    def shared(self) -> Path:
+        return self.folder / "shared"
+
+    def refill_slots(self) -> None:
+        """Compilers that were killed outright never gave theirs back."""
+        os.write(self._slots, b"+" * self.jobs)
+
+    def lock(self, component: catalog.Component, settings: Settings) -> Locked:
+        arch = component.arch if component.name == "native" else ""
+        if pinned := self.pinned_locks.get((component.name, arch)):
+            return Locked(component.name, pinned)
+        return lock_for(component, settings)
+
+    def components(self, settings: Settings) -> dict[str, Locked]:
+        if HOST_ARCH != "x86_64" and settings.arch != HOST_ARCH:
+            raise UsageError(
+                f"an {HOST_ARCH} machine cannot build or run {settings.arch} wheels",
+                "Use an x86_64 machine, which can do both.",
+            )
+        return {
+            role: self.lock(each, settings) for role, each in catalog.for_target(settings).items()
+        }
+
+    def image(self, settings: Settings) -> Image:
+        """One image serves all the run's targets that ask for the same kind."""
+        kind = _image_kind(settings)
+
+        def needs(targets: Sequence[Settings]) -> list[Locked]:
+            alike = [each for each in targets if _image_kind(each) == kind and not each.image]
+            return [part for each in alike for part in self.components(each).values()]
+
+        with self._guard:
+            if kind not in self._images:
+                try:
+                    wanted = needs([settings, *self.targets])
+                    self._images[kind] = images.obtain(settings, wanted, needs(self.whole_matrix))
+                except InfraError as error:
+                    self._images[kind] = error
+        if isinstance(found := self._images[kind], InfraError):
+            raise found
+        return found
+
+    def shared_cache(self, settings: Settings) -> str:
+        if not (remote := ccache.shared_cache(settings)):
+            return ""
+        url = settings.shared_cache_url
+        with self._guard:
+            if url not in self._reachable:
+                # A container may reach names that the host cannot.
+                self._reachable[url] = settings.runner != "host" or ccache.is_reachable(url)
+                if not self._reachable[url]:
+                    terminal.warn(f"the shared cache at {url} does not answer; building without it")
+        return remote if self._reachable[url] else ""
+
+
+def _image_kind(settings: Settings) -> tuple[str, ...]:
+    return settings.runner, settings.image, settings.image_repository, settings.base_image
+
+
+@contextmanager
+def open_machine(settings: Settings) -> Iterator[Machine]:
+    temporary = os.path.realpath(tempfile.gettempdir())
+    root = Path(
+        settings.work_dir
+        or (temporary if re.fullmatch(r"[\w./@+-]+", temporary, re.ASCII) else "/tmp")
+    )
+    root.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(root)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))
+    try:
+        with locked(folder):
+            (folder / "shared").mkdir()
+            os.mkfifo(folder / "shared/slots")
+            with open(folder / "shared/slots", "r+b", buffering=0) as slots:
+                machine = Machine(folder, job_count(settings), slots.fileno())
+                machine.refill_slots()
+                yield machine
+    finally:
+        remove_tree(folder)
+
+
+def _remove_abandoned(root: Path) -> None:
+    """A run that was killed outright leaves its folder, but not its lock on it."""
+    for folder in root.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.geteuid() and (folder / "shared/slots").is_fifo():
+                with locked(folder, wait=False):
+                    remove_tree(folder)

@@ -1,0 +1,1 @@
+"""Locked compilers, Pythons and tools."""

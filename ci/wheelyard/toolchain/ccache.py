@@ -1,0 +1,65 @@
+"""Settings for the compiler cache, and what it did."""
+
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from wheelyard.config.settings import Settings
+from wheelyard.toolchain.layout import Toolchain
+
+_CONNECT_SECONDS = 2
+
+
+def shared_cache(settings: Settings) -> str:
+    """ccache's `remote_storage`, or "". A release trusts nothing that another machine compiled."""
+    if settings.release or settings.shared_cache_mode == "off" or not settings.shared_cache_url:
+        return ""
+    access = "" if settings.shared_cache_mode == "push" else " read-only=true"
+    return settings.shared_cache_url + access
+
+
+def is_reachable(url: str) -> bool:
+    """Asked once, so that a dead server costs one wait and not one for each file."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (6379 if parts.scheme == "redis" else 80)
+        socket.create_connection((parts.hostname, port), _CONNECT_SECONDS).close()
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def cache_variables(toolchain: Toolchain, settings: Settings, remote: str) -> dict[str, str]:
+    variables = {
+        "CCACHE_DIR": str(settings.compiler_cache_dir),
+        "CCACHE_CONFIGPATH": "/dev/null",
+        "CCACHE_MAXSIZE": f"{max(settings.compiler_cache_size >> 20, 1)}MiB",
+        "CCACHE_BASEDIR": str(toolchain.work),
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_COMPILERCHECK": f"string:{toolchain.identity}",
+        "CCACHE_STATSLOG": str(_statistics(toolchain)),
+        "CCACHE_TEMPDIR": str(toolchain.work / "tmp"),
+    }
+    if remote:
+        # Resharing sends local hits too, or a warm machine would never fill the shared cache.
+        variables |= {"CCACHE_REMOTE_STORAGE": remote}
+        variables |= {"CCACHE_RESHARE": "1"} if settings.shared_cache_mode == "push" else {}
+    return variables
+
+
+def hits_and_misses(toolchain: Toolchain) -> tuple[int, int]:
+    """Counts files. One that was compiled ahead and then fetched is a miss."""
+    log = _statistics(toolchain)
+    hit, missed, source = set(), set(), b""
+    for line in log.read_bytes().splitlines() if log.exists() else ():
+        if line.startswith(b"#"):
+            source = line
+        elif line in (b"direct_cache_hit", b"preprocessed_cache_hit"):
+            hit.add(source)
+        elif line == b"cache_miss":
+            missed.add(source)
+    return len(hit - missed), len(missed)
+
+
+def _statistics(toolchain: Toolchain) -> Path:
+    return toolchain.work / "ccache.log"

@@ -1,0 +1,99 @@
+/* Preloaded into emulated programs, so that they can start other aarch64 programs with no binfmt
+ * entry. The host's own programs are started as they are. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *,
+                           const posix_spawnattr_t *, char *const[], char *const[]);
+typedef int exec_function(const char *, char *const[], char *const[]);
+
+static char launcher[PATH_MAX];
+static exec_function *real_execve, *real_execvpe;
+static spawn_function *real_spawn, *real_spawnp;
+
+__attribute__((constructor)) static void prepare(void) {
+  const char *given = getenv("WY_EMULATOR");
+  snprintf(launcher, sizeof launcher, "%s", given ? given : "");
+  /* The host's loader would complain about this library. The launcher puts it back. */
+  unsetenv("LD_PRELOAD");
+  real_execve = dlsym(RTLD_NEXT, "execve");
+  real_execvpe = dlsym(RTLD_NEXT, "execvpe");
+  real_spawn = dlsym(RTLD_NEXT, "posix_spawn");
+  real_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
+}
+
+static int needs_emulator(const char *path) {
+  Elf64_Ehdr header;
+  int file = *launcher && !access(path, X_OK) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+  if (file < 0) return 0;
+  int whole = read(file, &header, sizeof header) == sizeof header;
+  close(file);
+  return whole && !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_machine == EM_AARCH64;
+}
+
+static const char *on_path(const char *name, char found[PATH_MAX]) {
+  const char *rest = strchr(name, '/') ? NULL : getenv("PATH");
+  while (rest && *rest) {
+    int length = strcspn(rest, ":");
+    snprintf(found, PATH_MAX, "%.*s/%s", length, rest, name);
+    if (!access(found, X_OK)) return found;
+    rest += length + (rest[length] == ':');
+  }
+  return name;
+}
+
+static size_t count(char *const argv[]) {
+  size_t length = 0;
+  while (argv[length]) length++;
+  return length;
+}
+
+/* Fills `wrapped` on the caller's stack: malloc is not safe between vfork and exec. */
+static char **wrap(char **wrapped, const char *path, char *const argv[]) {
+  wrapped[0] = launcher;
+  wrapped[1] = "-0";
+  wrapped[2] = argv[0] ? argv[0] : (char *)path;
+  wrapped[3] = (char *)path;
+  wrapped[4] = NULL;
+  if (argv[0]) memcpy(wrapped + 4, argv + 1, count(argv) * sizeof *argv);
+  return wrapped;
+}
+
+int execve(const char *path, char *const argv[], char *const envp[]) {
+  char *wrapped[count(argv) + 5];
+  if (!needs_emulator(path)) return real_execve(path, argv, envp);
+  return real_execve(launcher, wrap(wrapped, path, argv), envp);
+}
+
+int execvpe(const char *name, char *const argv[], char *const envp[]) {
+  char found[PATH_MAX];
+  const char *path = on_path(name, found);
+  return needs_emulator(path) ? execve(path, argv, envp) : real_execvpe(name, argv, envp);
+}
+
+int execv(const char *path, char *const argv[]) { return execve(path, argv, environ); }
+
+int execvp(const char *name, char *const argv[]) { return execvpe(name, argv, environ); }
+
+int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
+                const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
+  char *wrapped[count(argv) + 5];
+  if (!needs_emulator(path)) return real_spawn(pid, path, actions, attributes, argv, envp);
+  return real_spawn(pid, launcher, actions, attributes, wrap(wrapped, path, argv), envp);
+}
+
+int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_actions_t *actions,
+                 const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
+  char found[PATH_MAX];
+  const char *path = on_path(name, found);
+  if (!needs_emulator(path)) return real_spawnp(pid, name, actions, attributes, argv, envp);
+  return posix_spawn(pid, path, actions, attributes, argv, envp);
+}

@@ -1,0 +1,43 @@
+"""Solves every toolchain component again, and rewrites docker/locks/."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from wheelyard.errors import WheelyardError
+from wheelyard.record import Lock
+from wheelyard.toolchain import catalog, locks
+
+
+def one_package_a_line(lock: Lock) -> bytes:
+    packages = b",\n".join(b" " + msgspec.json.encode(package) for package in lock.packages)
+    head = f'{{"format": {lock.format}, "platform": "{lock.platform}", "packages": [\n'
+    return head.encode() + packages + b"\n]}\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--channel", default="conda-forge")
+    parser.add_argument("names", nargs="*", help="only these components")
+    args = parser.parse_args()
+    unsolved = 0
+    with tempfile.TemporaryDirectory() as cache:
+        for component in catalog.everything():
+            if args.names and component.name not in args.names:
+                continue
+            try:
+                lock = locks.solve(component, args.channel, Path(cache))
+            except WheelyardError as error:
+                print(f"{component.name}: {error.message}", file=sys.stderr)
+                unsolved += 1
+                continue
+            (locks.SHIPPED / f"{component.name}.json").write_bytes(one_package_a_line(lock))
+            print(f"{component.name}: {len(lock.packages)} packages")
+    return 1 if unsolved else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
