@@ -1,0 +1,1 @@
+"""From a source snapshot to a repaired wheel."""
