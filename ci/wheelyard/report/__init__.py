@@ -1,0 +1,1 @@
+"""Failure summaries and the pages that show them."""

@@ -1,0 +1,106 @@
+"""Finds report files and run records, and which target each belongs to."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wheelyard.errors import UsageError
+from wheelyard.report.junit import Unit
+
+_NAMES_A_TARGET = re.compile(r"(?i)(?<![a-z])(cp|py|python)-?3[._]?\d|x86_64|aarch64|amd64|arm64")
+_BAZEL_PART = re.compile(r"(shard_\d+_of_\d+)?_?(run_\d+_of_\d+)?|test_attempts")
+_BAZEL_FILE = re.compile(r"test\.xml|attempt_\d+\.xml")
+
+
+@dataclass
+class Found:
+    units: list[Unit] = field(default_factory=list)
+    records: list[Path] = field(default_factory=list)
+
+
+def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
+    found = Found()
+    seen: set[str] = set()
+    files = []
+    for path in paths:
+        if not path.exists():
+            raise UsageError(
+                f"{path} does not exist", "Give JUnit XML files, or folders that hold them."
+            )
+        files += [(path, file) for file in _walk(path, seen, found.records)]
+    folders = [os.path.abspath(file.parent) for _, file in files]
+    common = os.path.commonpath(folders) if folders else ""
+    outputs = {record.parent / "junit" for record in found.records}
+    units: dict[tuple[object, ...], list[Path]] = {}
+    for given, file in files:
+        label, shard = _bazel_test(given, file)
+        if outputs and (junit := next((p for p in file.parents if p in outputs), None)):
+            target = file.relative_to(junit).parts[0]
+        else:
+            target = _target_from_path(given, file, common, bool(label), len(paths) > 1)
+        key = (target, label, shard) if label else (target, "", "" if merge_retries else file)
+        units.setdefault(key, []).append(file)
+    for (target_name, bazel_label, _), members in units.items():
+        found.units.append(
+            Unit(str(target_name), tuple(sorted(members, key=_oldest_first)), str(bazel_label))
+        )
+    return found
+
+
+def _walk(path: Path, seen: set[str], records: list[Path]) -> Iterator[Path]:
+    """Follows links, as Bazel's testlogs need, but visits nothing twice."""
+    if (real := os.path.realpath(path)) in seen:
+        return
+    seen.add(real)
+    if path.name == "run.json":
+        records.append(path)
+        if (path.parent / "junit").is_dir():
+            yield from _walk(path.parent / "junit", seen, records)
+    elif not path.is_dir():
+        yield path
+    elif (path / "run.json").is_file() and any(
+        (path / own).exists() for own in ("logs", ".wheelyard")
+    ):
+        yield from _walk(path / "run.json", seen, records)
+    else:
+        for entry in sorted(os.scandir(path), key=lambda each: each.name):
+            if entry.is_dir() or entry.name.lower().endswith(".xml") or entry.name == "run.json":
+                yield from _walk(Path(entry.path), seen, records)
+
+
+def _bazel_test(given: Path, file: Path) -> tuple[str, str]:
+    """The label and the shard, for a file in Bazel's testlogs."""
+    if not _BAZEL_FILE.fullmatch(file.name):
+        return "", ""
+    parts, shard, marked = list(file.absolute().parent.parts), "", False
+    while parts and (part := _BAZEL_PART.fullmatch(parts[-1])):
+        shard, marked = part[1] or shard, True
+        parts.pop()
+    roots = [n for n, name in enumerate(parts) if name.endswith("testlogs")]
+    if not (
+        roots
+        or marked
+        or any((file.parent / name).exists() for name in ("test.log", "test_attempts"))
+    ):
+        return "", ""
+    start = roots[-1] + 1 if roots else min(len(given.absolute().parts), len(parts) - 1)
+    *package, name = parts[start:] or ["unknown"]
+    return f"//{'/'.join(package)}:{name}", shard
+
+
+def _target_from_path(given: Path, file: Path, common: str, is_bazel: bool, several: bool) -> str:
+    below = Path(os.path.abspath(file)).relative_to(common).with_suffix("").parts
+    if named := [part for part in below if _NAMES_A_TARGET.search(part)]:
+        return "/".join(named)
+    if not is_bazel:
+        return "/".join(below[:-1])
+    above = [n for n, part in enumerate(below) if part.endswith("testlogs")]
+    return "/".join(below[: above[-1]]) if above else given.name * (several and given.is_dir())
+
+
+def _oldest_first(file: Path) -> list[object]:
+    """A run's attempts come before its test.xml, and attempt_2 before attempt_10."""
+    text = str(file).replace("/test_attempts/", "/")
+    return [int(piece) if n % 2 else piece for n, piece in enumerate(re.split(r"([0-9]+)", text))]

@@ -1,0 +1,113 @@
+"""A summary as terminal text, JSON or one JUnit file."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from textwrap import indent
+
+from lxml import etree
+
+from wheelyard.documents import FORMAT
+from wheelyard.redact import inert
+from wheelyard.report.model import Group, Summary
+from wheelyard.units import counted
+
+_GROUPS_ON_A_TERMINAL = 20
+_TESTS_NAMED = 3
+
+
+def some_of(names: list[str], shown: int = _TESTS_NAMED) -> str:
+    return ", ".join(names[:shown]) + (
+        f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    )
+
+
+def as_text(summary: Summary) -> str:
+    blocks = [summary.headline, *(f"problem: {problem}" for problem in summary.problems)]
+    groups = summary.groups
+    for number, group in enumerate(groups[:_GROUPS_ON_A_TERMINAL], 1):
+        facts = (
+            counted(len(group.failures), "failure"),
+            group.status,
+            summary.where(group),
+            group.place,
+        )
+        lines = [
+            " | ".join(filter(None, facts)),
+            some_of(group.tests),
+            indent(group.excerpt, "  | "),
+        ]
+        lines += [f"reproduce: {group.reproduce}"] if group.reproduce else []
+        blocks.append(f"{number}. {group.cause}\n" + indent("\n".join(filter(None, lines)), "   "))
+    if hidden := groups[_GROUPS_ON_A_TERMINAL:]:
+        blocks.append(
+            f"... and {counted(len(hidden), 'more cause')}. --format html shows them all."
+        )
+    for label, tests in (("flaky", summary.flaky_tests), ("fixed", summary.fixed)):
+        blocks += [f"{label}: {some_of(tests, 10)}"] if tests else []
+    return "\n\n".join(blocks)
+
+
+def as_json(summary: Summary) -> str:
+    def described(group: Group) -> dict[str, object]:
+        return {
+            "cause": group.cause,
+            "count": len(group.failures),
+            "tests": group.tests,
+            "targets": dict(sorted(group.targets.items())),
+            "where": summary.where(group),
+            "file": group.file,
+            "line": group.line,
+            "excerpt": group.excerpt,
+            "trace": group.trace,
+            "reproduce": group.reproduce,
+            "status": group.status,
+            "new_tests": group.new_tests,
+        }
+
+    document = {
+        "format": FORMAT,
+        "green": summary.is_green,
+        **asdict(summary.totals),
+        "targets": {target: asdict(counts) for target, counts in summary.by_target.items()},
+        "groups": [described(group) for group in summary.groups],
+        "flaky_groups": [described(group) for group in summary.flakes.values()],
+        "fixed": summary.fixed,
+        "problems": summary.problems,
+    }
+    return json.dumps(document, indent=1, ensure_ascii=False)
+
+
+def junit_xml(suite: str, cases: Iterable[tuple[str, str, str, str]], **counts: int) -> str:
+    """Each case is (classname, name, failure message or "", text)."""
+    root = etree.Element("testsuites")
+    parent = etree.SubElement(root, "testsuite", name=inert(suite))
+    for classname, name, message, text in cases:
+        case = etree.SubElement(parent, "testcase", classname=inert(classname), name=inert(name))
+        if message:
+            etree.SubElement(case, "failure", message=inert(message)).text = inert(text)
+        elif text:
+            etree.SubElement(case, "system-out").text = inert(text)
+    parent.set("tests", str(len(parent)))
+    parent.set("failures", str(len(parent.findall("testcase/failure"))))
+    if counts:
+        properties = etree.Element("properties")
+        for name, count in counts.items():
+            etree.SubElement(properties, "property", name=name, value=str(count))
+        parent.insert(0, properties)
+    return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True).decode()
+
+
+def as_junit(summary: Summary) -> str:
+    """Squashed: one case for each cause, which CI systems then list as they would a test."""
+    cases = [("reports", problem, problem, "") for problem in summary.problems]
+    for group in summary.groups:
+        name = f"{some_of(group.tests, 1)} [{len(cases) + 1}]"
+        failures = "\n".join(
+            f"{test} ({target})" if target else test for test, target in group.failures
+        )
+        text = "\n\n".join(filter(None, (group.trace, group.reproduce, failures)))
+        cases.append((summary.where(group), name, group.cause, text))
+    return junit_xml(
+        "wheelyard", cases or [("", summary.headline, "", "")], **asdict(summary.totals)
+    )
