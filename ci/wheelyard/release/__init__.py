@@ -1,0 +1,1 @@
+"""Stores, package indexes, staging and promotion."""

@@ -1,0 +1,150 @@
+"""The interface of a store, and the safe writes that are built on it."""
+
+import random
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from wheelyard import process, terminal
+from wheelyard.errors import InfraError, WorkError
+from wheelyard.files import sha256_of
+from wheelyard.record import Artifact
+
+ABSENT = ""
+"""The generation of a name that nothing has."""
+SECOND_BUILD = (
+    "Published files are never replaced. To ship a second build of this version, set "
+    "WY_BUILD_NUMBER=1 (or the next number), and WY_SDIST=0 if the sdist is already out."
+)
+_PARALLEL_WRITES = 4
+_UPDATE_ATTEMPTS = 30
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Changed(Exception):
+    """The name no longer has the generation that the write expected."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    size: int
+    generation: str
+    sha256: str
+    """Empty for an object that wheelyard did not write."""
+
+
+class Store(Protocol):
+    """Every write is whole or nothing, and happens only if the name still has `generation`."""
+
+    uri: str
+    is_remote: bool
+    pause: float
+
+    def stat(self, name: str) -> Stored | None: ...
+
+    def read(self, name: str) -> tuple[bytes | None, str]:
+        """A small document and its generation."""
+
+    def write(self, name: str, data: bytes, generation: str) -> None:
+        """Writes a small document that readers must not cache for long."""
+
+    def upload(
+        self, name: str, path: Path, sha256: str, generation: str, advance: Callable[[int], None]
+    ) -> None: ...
+
+    def copy(
+        self, name: str, source: "Store", source_name: str, sha256: str, generation: str
+    ) -> bool:
+        """False if the two stores are not in one service."""
+
+    def download(self, name: str, path: Path) -> None: ...
+
+    def files(self, folder: str) -> Iterator[tuple[str, float]]:
+        """Each name at any depth below `folder`, with the time that it was written."""
+
+    def folders(self, folder: str) -> list[str]:
+        """The last part of the name of each folder directly inside."""
+
+    def delete(self, name: str) -> None:
+        """A name that is already gone is no error."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """A file in a store."""
+
+    store: Store
+    name: str
+
+
+def changed_on_the_way(what: object) -> WorkError:
+    return WorkError(
+        f"{what} no longer has the SHA-256 that was checked", "Build and stage it again."
+    )
+
+
+def holds(store: Store, name: str, found: Stored, artifact: Artifact) -> bool:
+    if found.sha256 or found.size != artifact.size:
+        return (found.sha256, found.size) == (artifact.sha256, artifact.size)
+    with tempfile.TemporaryDirectory() as folder:
+        store.download(name, Path(folder, "file"))
+        return sha256_of(Path(folder, "file")) == artifact.sha256
+
+
+def fetch(source: Held | Path, artifact: Artifact, folder: Path) -> Path:
+    """A local file with the artifact's name and hash."""
+    path = source if isinstance(source, Path) else folder / artifact.name
+    if isinstance(source, Held):
+        source.store.download(source.name, path)
+    if sha256_of(path) != artifact.sha256:
+        raise changed_on_the_way(artifact.name)
+    return path
+
+
+def transfer(
+    store: Store, name: str, source: Held | Path, artifact: Artifact, generation: str
+) -> None:
+    with terminal.activity(f"writing {artifact.name}", artifact.size) as advance:
+        if isinstance(source, Path):
+            store.upload(name, source, artifact.sha256, generation, advance)
+        elif not store.copy(name, source.store, source.name, artifact.sha256, generation):
+            with tempfile.TemporaryDirectory() as folder:
+                path = fetch(source, artifact, Path(folder))
+                store.upload(name, path, artifact.sha256, generation, advance)
+
+
+def create(store: Store, name: str, source: Held | Path, artifact: Artifact) -> None:
+    """The same bytes again are a no-op, and other bytes are refused."""
+    if not (found := store.stat(name)):
+        try:
+            transfer(store, name, source, artifact, ABSENT)
+            return
+        except Changed:
+            # Either another writer won, or our own write landed and its reply was lost.
+            found = store.stat(name)
+    if not found or not holds(store, name, found, artifact):
+        raise WorkError(f"{store.uri}/{name} already exists with other bytes", SECOND_BUILD)
+
+
+def update(store: Store, name: str, change: Callable[[bytes | None], bytes | None]) -> None:
+    """Applies `change` to a document, again if another writer got there first. None leaves it."""
+    for attempt in range(_UPDATE_ATTEMPTS):
+        old, generation = store.read(name)
+        if (new := change(old)) is None or new == old:
+            return
+        try:
+            store.write(name, new, generation)
+            return
+        except Changed:
+            process.pause(store.pause * random.uniform(0, min(attempt + 1, 5)))
+    raise InfraError(f"{store.uri}/{name} keeps changing under us", "Run the command again.")
+
+
+def in_parallel(action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(_PARALLEL_WRITES) as pool:
+        return list(pool.map(action, items))
