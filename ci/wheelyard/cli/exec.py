@@ -1,0 +1,14 @@
+import click
+
+from wheelyard.cli import options
+from wheelyard.config.request import Request
+from wheelyard.pipeline.shell import enter
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("argv", nargs=-1, required=True, metavar="-- COMMAND...")
+@options.project_option
+@options.with_request(pythons=True, arches=True)
+def command(request: Request, argv: tuple[str, ...]) -> int:
+    """Run one command where `wheelyard shell` would open, and exit as it does."""
+    return enter(request, ["env", "--", *argv])

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from wheelyard import terminal
+from wheelyard.pipeline.scaffold import guess_ci, scaffold
+
+
+@click.command("init")
+@click.argument(
+    "source",
+    type=click.Path(path_type=Path, exists=True, file_okay=False, resolve_path=True),
+    default=".",
+)
+@click.option("--ci", type=click.Choice(["github", "gitlab"]), help="[default: by the git remote]")
+def command(source: Path, ci: str | None) -> None:
+    """Write envs/default, wheelyard.yaml and a CI workflow. Nothing is overwritten.
+
+    Linux options in [tool.cibuildwheel] are carried over, and the rest are listed.
+    """
+    made = scaffold(source, ci or guess_ci(source))
+    for path, text in made.files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("x", encoding="utf-8") as stream:
+                stream.write(text)
+            terminal.result(f"wrote {path}")
+        except FileExistsError:
+            terminal.result(f"kept {path}, which was already there")
+    for option, advice in made.not_carried.items():
+        terminal.result(f"not carried over: {option}: {advice}")
+    terminal.say("Try it with: wheelyard run presubmit")

@@ -1,0 +1,53 @@
+"""Prints how a run ended."""
+
+from wheelyard import terminal
+from wheelyard.gate import rules
+from wheelyard.pipeline.output import RECORD, Recorder
+from wheelyard.record import TargetRecord
+from wheelyard.report.render import as_text
+from wheelyard.report.summarise import replay_command, summarise
+from wheelyard.units import format_duration, format_size
+
+
+def show_run(recorder: Recorder) -> int:
+    """Returns the exit status."""
+    record, output = recorder.record, recorder.output
+    if warnings := {
+        (f.rule, f.message): f
+        for t in record.targets
+        for f in t.findings
+        if f.severity == "warning"
+    }:
+        terminal.say(rules.describe(list(warnings.values()), per_rule=3), "yellow")
+    reported = False
+    for target in (each for each in record.targets if each.status in ("failed", "broken")):
+        step = target.failed_step
+        if step and step.name in ("test", "lint") and any((output / "junit" / target.id).glob("*")):
+            reported = True
+        else:
+            terminal.say(f"\n{target.id}: {target.reason}", "red")
+        terminal.say(f"{target.id}: log: {output / target.log}")
+        terminal.say(f"{target.id}: replay: {replay_command(output / RECORD, target.id)}")
+    if reported:
+        terminal.result(as_text(summarise([output / "junit"])) + "\n")
+    header = ("target", "result", "file", "size", "time", "cache hits")
+    terminal.result(
+        terminal.table([header, *(row for target in record.targets for row in _rows(target))])
+    )
+    if record.release:
+        terminal.result("\n" + "\n".join(record.release))
+    # The project's own failure matters more than the network's, and bad settings most of all.
+    return min((error.status for error in recorder.errors), key=[2, 1, 3].index, default=0)
+
+
+def _rows(target: TargetRecord) -> list[tuple[str, ...]]:
+    step = target.failed_step
+    result = f"{target.status} in {step.name}" if step else target.status
+    compiled = target.cache_hits + target.cache_misses
+    time = format_duration(sum(each.seconds for each in target.steps)) if target.steps else ""
+    hits = f"{target.cache_hits}/{compiled}" if compiled else ""
+    files = [(each.name, format_size(each.size)) for each in target.artifacts] or [("", "")]
+    return [
+        (target.id, result, *files[0], time, hits),
+        *(("", "", *file, "", "") for file in files[1:]),
+    ]

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from wheelyard import documents, terminal
+from wheelyard.cli import options
+from wheelyard.config.request import Request
+from wheelyard.pipeline import publishing
+from wheelyard.pipeline.plan import Plan
+
+
+@click.command("stage")
+@click.argument("files", nargs=-1, type=options.PATH)
+@click.option(
+    "--plan", "plan_file", type=options.PATH, help="The plan whose set these files belong to."
+)
+@options.no_install_option
+@options.dry_run_option
+@options.project_option
+@options.with_request()
+def command(
+    request: Request,
+    files: tuple[Path, ...],
+    plan_file: Path | None,
+    no_install: bool,
+    dry_run: bool,
+) -> None:
+    """Put files in the staging store. With no FILES, those that passed in the output folder."""
+    plan = documents.load(plan_file, Plan) if plan_file else None
+    if files:
+        lines = publishing.stage_files(
+            request, files, plan, dry_run=dry_run, with_install=not no_install
+        )
+    else:
+        lines = publishing.stage_output(request, dry_run=dry_run)
+    terminal.result("\n".join(lines))

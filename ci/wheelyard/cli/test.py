@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import click
+
+from wheelyard.cli import options
+from wheelyard.cli.results import show_run
+from wheelyard.config.request import Request
+from wheelyard.pipeline.outside import test_wheels
+
+
+@click.command("test")
+@click.argument("wheels", nargs=-1, required=True, type=options.PATH)
+@options.project_option
+@options.with_request(pythons=True)
+def command(request: Request, wheels: tuple[Path, ...]) -> int:
+    """Run WY_TEST_COMMAND against each wheel, installed in a new venv."""
+    return show_run(test_wheels(request, wheels))

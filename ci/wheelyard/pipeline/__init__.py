@@ -1,0 +1,1 @@
+"""Jobs, plans, and the order in which steps run."""
