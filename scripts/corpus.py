@@ -81,7 +81,14 @@ def install_with_pip(output: Path, wheel: Path, scratch: Path) -> None:
     output_of(
         *(sys.executable, "-m", "pip", "--isolated", "install", "--quiet", "--pre", "--no-index"),
         *("--find-links", output / "store/final/index.html", "--no-deps", "--target", scratch),
-        *("--python-version", python[2:], "--platform", platform, "--root-user-action=ignore", name),
+        *(
+            "--python-version",
+            python[2:],
+            "--platform",
+            platform,
+            "--root-user-action=ignore",
+            name,
+        ),
     )
     assert (scratch / f"{name}-{version}.dist-info").is_dir()
 
@@ -101,7 +108,9 @@ def main() -> int:
             output = Path(folder, "output")
             command = [sys.executable, "-m", "wheelyard", "run", "nightly", download(project.name)]
             command += ["--python", args.python, "--arch", args.arch, "-o", output]
-            if subprocess.run([*command, *(f"--set={each}" for each in project.settings)]).returncode:
+            if subprocess.run(
+                [*command, *(f"--set={each}" for each in project.settings)]
+            ).returncode:
                 failed.append(project.name)
                 continue
             for number, wheel in enumerate(sorted(output.glob("wheels/*.whl"))):

@@ -1,4 +1,4 @@
-"""Solves every toolchain component again, and rewrites docker/locks/."""
+"""Solves every toolchain component again, and rewrites docker/locks/ and the tests' own lock."""
 
 import argparse
 import sys
@@ -10,6 +10,9 @@ import msgspec
 from wheelyard.errors import WheelyardError
 from wheelyard.record import Lock
 from wheelyard.toolchain import catalog, locks
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import tools as test_tools
 
 
 def one_package_a_line(lock: Lock) -> bytes:
@@ -25,7 +28,8 @@ def main() -> int:
     args = parser.parse_args()
     unsolved = 0
     with tempfile.TemporaryDirectory() as cache:
-        for component in catalog.everything():
+        paths = {each: locks.SHIPPED / f"{each.name}.json" for each in catalog.everything()}
+        for component, path in {**paths, test_tools.COMPONENT: test_tools.LOCK}.items():
             if args.names and component.name not in args.names:
                 continue
             try:
@@ -34,7 +38,7 @@ def main() -> int:
                 print(f"{component.name}: {error.message}", file=sys.stderr)
                 unsolved += 1
                 continue
-            (locks.SHIPPED / f"{component.name}.json").write_bytes(one_package_a_line(lock))
+            path.write_bytes(one_package_a_line(lock))
             print(f"{component.name}: {len(lock.packages)} packages")
     return 1 if unsolved else 0
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import shutil
-import tarfile
+import sys
 import tempfile
 import zipfile
 import zlib
@@ -20,6 +20,12 @@ from wheelyard.errors import UsageError
 from wheelyard.files import remove_tree, sha256_of, short_hash
 from wheelyard.record import Origin
 from wheelyard.redact import known_secrets
+
+if sys.version_info >= (3, 12):
+    import tarfile
+else:
+    # Safe extraction came in 3.11.4, and Debian 12 has 3.11.2.
+    from backports import tarfile
 
 MAX_SDIST_BYTES, MAX_SDIST_MEMBERS = 16 * 2**30, 1_000_000
 MAX_DIFF_BYTES = 4 * 2**20

@@ -45,16 +45,17 @@ def binary_faults(name: WheelName, scan: Scan, excluded: Collection[str]) -> Ite
     for member, problem in sorted(scan.bad_binaries.items()):
         yield Fault("elf-damaged", member, problem, harmless=not _SHARED_LIBRARY.search(member))
     arches = sorted({each.arch for each in name.linux})
+    has_native = any(native_binaries(scan.binaries, arch) for arch in arches)
     for member, elf in scan.binaries.items():
         if elf.loadable and not any(elf.machine == MACHINES.get(a, elf.machine) for a in arches):
             # Firmware, GPU code and test data are ELF too, and nothing loads them.
-            loaded = bool(module_name(member, elf)) or (bool(arches) and _is_needed(member, scan))
+            loaded = bool(module_name(member, elf)) or (
+                bool(arches) and (not has_native or _is_needed(member, scan))
+            )
             message = f"it is for {elf.arch}, but the tag says {' and '.join(arches) or 'any'}"
             yield Fault("elf-machine", member, message, harmless=not loaded)
     for arch in arches:
         native = native_binaries(scan.binaries, arch)
-        if not native and any(elf.loadable for elf in scan.binaries.values()) and arch in MACHINES:
-            yield Fault("elf-machine", "", f"none of the wheel's binaries is for {arch}")
         for member, elf in native.items():
             yield from _file_faults(member, elf, arch)
         yield from _suffix_faults(name, native, arch)

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from wheelyard import terminal
 from wheelyard.config.settings import Settings
 from wheelyard.config.target import HOST_ARCH
@@ -40,6 +42,8 @@ def job_count(settings: Settings) -> int:
 class Machine:
     def __init__(self, folder: Path, jobs: int, slots: int) -> None:
         self.folder, self.jobs, self._slots = folder, jobs, slots
+        # Found before any thread starts: sysconfig is not safe to set up from two at once.
+        self.uv = Path(find_uv_bin()).resolve()
         self.cores = threading.Semaphore(jobs)
         """Held by steps that compile nothing but fill a core, such as tests."""
         self.pinned_locks: Mapping[tuple[str, str], Lock] = {}

@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from wheelyard import process
 from wheelyard.config.settings import Config, Settings
 from wheelyard.config.target import HOST_ARCH
@@ -130,7 +128,7 @@ def open_workspace(
         for each in (cache, settings.compiler_cache_dir):
             each.mkdir(parents=True, exist_ok=True)
         runner: Runner = HostRunner()
-        uv = Path(find_uv_bin()).resolve()
+        uv = machine.uv
         if image:
             mounts = dict.fromkeys(
                 (folder, machine.shared, cache, settings.compiler_cache_dir), "rw"

@@ -1,0 +1,91 @@
+import os
+import re
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before any import of Google's libraries, which read this once.
+os.environ["NO_GCE_CHECK"] = "true"
+for name in list(os.environ):
+    ambient = re.match(
+        r"WY_|GITHUB_|GH_|GITLAB_|CI_|TWINE_|GOOGLE_|ACTIONS_|PYPI_|SOURCE_DATE", name
+    )
+    if ambient and name not in ("WY_CACHE_DIR", "WY_CONDA_CHANNEL"):
+        del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ |= {
+    # No test can reach a real bucket or index, or look for real credentials.
+    "STORAGE_EMULATOR_HOST": "http://127.0.0.1:9",
+    "TWINE_REPOSITORY_URL": "http://127.0.0.1:9/",
+    "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},
+}
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WY_RETRY_PAUSE", "5ms")
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs wheelyard in this process, which is quicker than starting one."""
+    from wheelyard import redact
+    from wheelyard.cli.main import run
+
+    def call(*args, status=0):
+        redact.known_secrets.cache_clear()
+        capfd.readouterr()
+        returned = run(list(map(str, args)))
+        out, err = capfd.readouterr()
+        assert status is None or returned == status, f"{out}\n{err}"
+        return SimpleNamespace(stdout=out, stderr=err, all=out + err, returncode=returned)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def running_gcs():
+    from support.services import fake_gcs
+
+    with fake_gcs() as server:
+        yield server
+
+
+@pytest.fixture
+def gcs(running_gcs, monkeypatch):
+    running_gcs.reset()
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", running_gcs.url)
+    return running_gcs
+
+
+@pytest.fixture(scope="session")
+def running_pypi(tmp_path_factory):
+    from support.services import fake_pypi
+
+    with fake_pypi(tmp_path_factory.mktemp("index")) as server:
+        yield server
+
+
+@pytest.fixture
+def pypi(running_pypi, monkeypatch):
+    running_pypi.reset()
+    monkeypatch.setenv("WY_PYPI_ENABLE", "1")
+    monkeypatch.setenv("WY_PYPI_UPLOAD_URL", f"{running_pypi.url}/")
+    monkeypatch.setenv("TWINE_PASSWORD", running_pypi.password)
+    return running_pypi

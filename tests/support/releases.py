@@ -1,0 +1,87 @@
+"""Plans and staged files, as jobs would leave them, with no compiling."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from support.wheels import make_wheel
+from wheelyard import documents
+from wheelyard.config.layers import Layers, read_overrides
+from wheelyard.files import sha256_of
+from wheelyard.gate.static import inspect
+from wheelyard.pipeline.plan import Plan, Planned
+from wheelyard.record import Artifact, Origin
+from wheelyard.release.destinations import Destinations
+from wheelyard.release.staging import Area, Receipt
+
+COMMIT = "c0ffee" + "0" * 34
+PYTHONS = ("3.11", "3.12")
+LIBRARY = "libdemo-manylinux_2_17_x86_64.tar.gz"
+
+
+def destinations():
+    output = Path("build_output").absolute()
+    return Destinations(
+        Layers(Path.cwd(), output, overrides=read_overrides(())).resolve().settings, output
+    )
+
+
+def write_plan(version, *, project="demo", pythons=PYTHONS, tags=(), dirty=False, expect=()):
+    origin = Origin("git", "", 0, commit=COMMIT, dirty=dirty, commit_tags=tags)
+    planned = tuple(Planned(f"cp{p.replace('.', '')}-x86_64", p, "x86_64") for p in pythons)
+    plan = Plan(
+        1,
+        "nightly",
+        project,
+        version,
+        version,
+        "20260101",
+        origin,
+        ("build", "publish"),
+        planned,
+        expect=expect,
+    )
+    path = Path(f"plan-{project}-{version}.json").absolute()
+    path.write_bytes(documents.encode(plan))
+    return path
+
+
+def stage(plan_file, python, *, content="", library=False, commit=COMMIT, **wheel_options):
+    plan, places = documents.load(plan_file, Plan), destinations()
+    abi = f"cp{python.replace('.', '')}"
+    options = {
+        "name": plan.project,
+        "version": plan.version,
+        "headers": ["Requires-Python: >=3.10"],
+    }
+    tag, files = f"{abi}-{abi}-manylinux_2_17_x86_64", {f"{plan.project}/__init__.py": content}
+    paths = [make_wheel("made", tag=tag, files=files, **options | wheel_options)]
+    artifacts = [inspect(paths[0], places.settings).artifact(places.settings)]
+    if library:
+        paths.append(Path("made", LIBRARY))
+        paths[1].write_text(plan.version)
+        artifacts.append(
+            Artifact(
+                LIBRARY, "other", len(plan.version), sha256_of(paths[1]), plan.project, plan.version
+            )
+        )
+    area = Area(
+        places.staging,
+        plan.project,
+        plan.version,
+        plan.source.identity,
+        places.settings.build_number,
+    )
+    receipt = Receipt(1, f"{abi}-x86_64", commit, plan.source.dirty, tuple(artifacts))
+    area.stage([receipt], {sha256_of(path): path for path in paths})
+
+
+def staged_plan(version, *, pythons=PYTHONS, library=False, content="", **options):
+    plan = write_plan(version, pythons=pythons, **options)
+    for python in pythons:
+        stage(plan, python, content=content, library=library and python == pythons[0])
+    return plan
+
+
+def links(page):
+    return [unquote(href) for href in re.findall(r'href="([^"#]+)#sha256=', (page or b"").decode())]

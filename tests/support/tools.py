@@ -1,0 +1,41 @@
+"""The programs that tests use, from conda-forge. Run as a script, it prints their prefix."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from wheelyard import documents
+from wheelyard.config.layers import Layers, read_overrides
+from wheelyard.record import Lock
+from wheelyard.toolchain.catalog import Component
+from wheelyard.toolchain.install import install
+from wheelyard.toolchain.locks import Locked
+
+LOCK = Path(__file__).with_name("test-tools.json")
+COMPONENT = Component(
+    "test-tools",
+    "x86_64",
+    ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server"),
+    glibc="2.28",
+)
+
+
+@cache
+def default_settings():
+    overrides = {
+        k: v for k, v in read_overrides(()).items() if k in ("WY_CACHE_DIR", "WY_CONDA_CHANNEL")
+    }
+    return Layers(Path(__file__).parent, Path(os.devnull), overrides=overrides).resolve().settings
+
+
+@cache
+def prefix():
+    return install(Locked(COMPONENT.name, documents.load(LOCK, Lock)), default_settings())
+
+
+def program(name):
+    return prefix() / "bin" / name
+
+
+if __name__ == "__main__":
+    print(prefix())
