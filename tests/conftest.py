@@ -19,6 +19,7 @@ os.environ |= {
     "STORAGE_EMULATOR_HOST": "http://127.0.0.1:9",
     "TWINE_REPOSITORY_URL": "http://127.0.0.1:9/",
     "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    "SE_OFFLINE": "true",
     "GIT_CONFIG_GLOBAL": os.devnull,
     **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},

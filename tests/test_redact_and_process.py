@@ -22,7 +22,7 @@ def test_a_secret_split_across_writes_is_masked(cuts):
     text = (
         "".join(masker.feed(data[a:b]) for a, b in zip(edges, edges[1:], strict=False))
         + masker.finish()
-    )  # noqa: RUF007
+    )
     assert text == "a *** b\nhttps://***@host/***\n"
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from settings_reference import REFERENCE, declared, render
 
+from settings_reference import REFERENCE, declared, render
 from support.projects import write
 from wheelyard.config import bash
 from wheelyard.config.layers import Layers, require_agreement

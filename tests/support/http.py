@@ -47,7 +47,7 @@ def forward(port, request):
     try:
         connection.request(request.method, request.target, request.body, request.headers)
         answer = connection.getresponse()
-        own = ("content-length", "transfer-encoding", "connection", "date", "server")
+        own = ("transfer-encoding", "connection", "date", "server")
         headers = {k: v for k, v in answer.getheaders() if k.lower() not in own}
         return Reply(answer.status, answer.read(), headers)
     finally:
@@ -100,7 +100,7 @@ class Server:
                     self.connection.shutdown(socket.SHUT_RDWR)
                     return
                 self.send_response(reply.status, reply.reason)
-                for name, value in {**reply.headers, "Content-Length": len(reply.body)}.items():
+                for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(reply.body)

@@ -80,3 +80,7 @@ def processes_mentioning(text):
             if text.encode() in (entry / "cmdline").read_bytes() + (entry / "environ").read_bytes():
                 found.append(int(entry.name))
     return found
+
+
+def is_compiling(work_folder):
+    return bool(set(processes_mentioning(work_folder)) & set(processes_mentioning("/cc1\0")))

@@ -14,6 +14,9 @@ static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS, NULL}, {NULL}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_core", NULL, 0, methods};
 PyMODINIT_FUNC PyInit__core(void) { return PyModuleDef_Init(&definition); }
 """
+SLOW_C = "".join(
+    f"int f{n}(int x) {{ while (x % {n + 2}) x = x * 3 + {n}; return x; }}\n" for n in range(60_000)
+)
 PYPROJECT = """\
 [build-system]
 requires = ["setuptools"]

@@ -294,8 +294,8 @@ def stage_output(request: Request, *, dry_run: bool) -> list[str]:
 def promote_file(request: Request, plan_file: Path, *, dry_run: bool) -> list[str]:
     plan = documents.load(plan_file, Plan)
     config = checked(recorded_layers(request, plan.settings).resolve())
-    limit = "WY_MAX_WHEEL_SIZE"
-    new_limit = limit in plan.settings and config.values[limit].value != plan.settings[limit].value
+    limit = config.values["WY_MAX_WHEEL_SIZE"]
+    new_limit = not is_default(limit) and limit != plan.settings.get("WY_MAX_WHEEL_SIZE")
     destinations = Destinations(config.settings, request.output)
     return promote_plan(plan, destinations, plan_file, dry_run=dry_run, new_limit=new_limit)
 

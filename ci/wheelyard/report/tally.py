@@ -104,6 +104,11 @@ class Tally:
         self._open: dict[tuple[object, str, str], list[Case]] = {}
 
     def add(self, suite: object, case: Case) -> None:
+        if not case.name or (
+            case.skipped and not case.details and case.runner != "pytest" and not self._bazel_label
+        ):
+            # Neither can be an attempt at another test.
+            suite = object()
         self._open.setdefault((suite, case.classname, case.name), []).append(case)
         if len(self._open) > 2 * _WINDOW and not (self._merge_retries or self._bazel_label):
             for key in list(islice(self._open, _WINDOW)):

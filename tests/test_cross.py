@@ -1,0 +1,200 @@
+"""Each backend, native libraries and custom commands, for both architectures."""
+
+from pathlib import Path
+
+import pytest
+
+from support.processes import wheelyard
+from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets, wheels
+from support.wheels import contents
+
+pytestmark = pytest.mark.slow
+BOTH = ("--python", "3.12", "--arch", "x86_64,aarch64")
+
+
+def backend(name, *requires):
+    return PYPROJECT.replace('["setuptools"]', str(list(requires))).replace(
+        "setuptools.build_meta", name
+    )
+
+
+def assert_made_for_each_machine():
+    for wheel, arch, machine in zip(wheels(), ("aarch64", "x86_64"), (183, 62), strict=True):
+        assert wheel.name.endswith(f"-manylinux2014_{arch}.manylinux_2_17_{arch}.whl")
+        assert contents(wheel)[f"demo/_core.cpython-312-{arch}-linux-gnu.so"][18] == machine
+
+
+def test_setuptools_with_cython_and_numpys_headers_and_library():
+    script = """
+import platform, numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+include = numpy.get_include()
+core = Extension("demo._core", ["src/fast.pyx"], include_dirs=[include], library_dirs=[include + "/../lib"],
+                 libraries=["npymath", "m"], extra_compile_args=["-O0"] + ["-msse3"] * (platform.machine() == "x86_64"))
+setup(packages=["demo"], ext_modules=cythonize([core]))
+"""
+    source = 'cdef extern from "numpy/halffloat.h":\n    double npy_half_to_double(unsigned short)\ndef answer(): return int(npy_half_to_double(0x5140))\n'
+    project = demo(
+        {
+            "pyproject.toml": backend("setuptools.build_meta", "setuptools", "cython", "numpy"),
+            "setup.py": script,
+            "src/fast.pyx": source,
+        }
+    )
+    wheelyard("build", project, *BOTH, *answers(42), "--set", "WY_CROSS_PYTHON=native")
+    assert_made_for_each_machine()
+
+
+def test_meson_with_pybind11_a_run_check_and_config_settings():
+    meson = """
+project('demo', 'cpp', default_options: ['cpp_std=c++17'])
+py = import('python').find_installation(pure: false)
+ran = meson.get_compiler('cpp').run('#include <cstdio>\\nint main() { std::puts("40"); }').stdout().strip()
+py.extension_module('_core', 'src/bind.cpp', subdir: 'demo', install: true, dependencies: dependency('pybind11'),
+                    cpp_args: ['-O0', '-DRAN=' + ran, '-DMORE=' + get_option('more')])
+py.install_sources('demo/__init__.py', subdir: 'demo')
+"""
+    source = '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(_core, m) { m.def("answer", [] { return RAN + MORE; }); }'
+    files = {
+        "meson.build": meson,
+        "meson.options": "option('more', type: 'string')",
+        "src/bind.cpp": source,
+        "setup.py": None,
+    }
+    project = demo({"pyproject.toml": backend("mesonpy", "meson-python", "pybind11"), **files})
+    wheelyard(
+        "build",
+        project,
+        *BOTH,
+        *answers(42),
+        "--set",
+        "WY_CROSS_PYTHON=native",
+        "--set",
+        "WY_CONFIG_SETTINGS=setup-args=-Dmore=2",
+    )
+    assert_made_for_each_machine()
+
+
+CMAKE = """
+cmake_minimum_required(VERSION 3.21)
+project(demo C)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_path(HOST_HEADER openssl/ssl.h)
+find_library(HOST_LIBRARY NAMES ssl zstd curl)
+if(HOST_HEADER OR HOST_LIBRARY)
+  message(FATAL_ERROR "leaked ${HOST_HEADER} ${HOST_LIBRARY}")
+endif()
+find_library(YAML yaml REQUIRED)
+python_add_library(_core MODULE src/core.c WITH_SOABI)
+target_include_directories(_core PRIVATE include)
+target_link_libraries(_core PRIVATE ${YAML})
+install(TARGETS _core DESTINATION demo)
+"""
+IMPORTS_ITSELF = """add_custom_command(TARGET _core POST_BUILD COMMAND Python::Interpreter -c "import _core" VERBATIM)"""
+
+
+@pytest.mark.parametrize("more", ["", IMPORTS_ITSELF], ids=["plain", "imports what it built"])
+def test_scikit_build_with_a_native_package(more):
+    header = "#include <yaml.h>\n#define ANSWER (yaml_get_version_string()[0] - '0' + 42)\n"
+    files = {
+        "CMakeLists.txt": CMAKE + more,
+        "include/answer.h": header,
+        "setup.py": None,
+        "envs/default": "WY_NATIVE_PACKAGES=yaml",
+    }
+    project = demo(
+        {"pyproject.toml": backend("scikit_build_core.build", "scikit-build-core"), **files}
+    )
+    done = wheelyard("build", project, *BOTH, *answers(42))
+    assert ("trying the emulated one" in done.stderr) == bool(more)
+    assert_made_for_each_machine()
+    assert all(
+        any(name.startswith("demo.libs/libyaml") for name in contents(wheel)) for wheel in wheels()
+    )
+    assert all(target["findings"] == [] for target in targets().values())
+
+
+def test_openmp_is_bundled_and_an_excluded_library_is_not():
+    env = """WY_BEFORE_BUILD='echo "int driver(void) { return 1; }" | $CC -shared -fPIC -xc - -o $WY_PREFIX/lib/libdriver.so'
+WY_EXCLUDE_LIBRARIES='libdriver.so*'"""
+    script = setup_py(
+        "extra_compile_args=['-fopenmp'], extra_link_args=['-fopenmp', '-Wl,-rpath,/opt/lib']"
+    ).replace(
+        "ext_modules=[core]",
+        "ext_modules=[core, Extension('demo.gpu', ['src/gpu.c'], libraries=['driver'])]",
+    )
+    gpu = MODULE.replace(
+        '#include "answer.h"', "int driver(void);\n#define ANSWER driver()"
+    ).replace("_core", "gpu")
+    header = "#include <omp.h>\n#define ANSWER (omp_get_max_threads() ? 42 : 0)\n"
+    wheelyard(
+        "build",
+        demo(
+            {"envs/default": env, "setup.py": script, "src/gpu.c": gpu, "include/answer.h": header}
+        ),
+        *BOTH,
+        *answers(42),
+    )
+    for wheel in wheels():
+        assert [name.partition("-")[0] for name in contents(wheel) if ".libs/" in name] == [
+            "demo.libs/libgomp"
+        ]
+    assert all(target["findings"] == [] for target in targets().values())
+
+
+CHILDREN = """
+import os, platform, subprocess, sys
+def out(*argv, **options): return subprocess.check_output(argv, text=True, **options).strip()
+tool = os.path.join(os.path.dirname(__import__("demo").__file__), "tool")
+assert platform.machine() == "aarch64" and os.confstr("CS_GNU_LIBC_VERSION") == "glibc 2.28"
+assert out("/bin/echo", "host") == "host" and os.system("true") == 0
+assert out(sys.executable, "-c", "import demo; print(demo.answer())", env={}) == "42"
+assert out("sh", "-c", "python -c 'import platform; print(platform.machine())'") == "aarch64"
+assert out(tool) == out("tool", env={"PATH": os.path.dirname(tool) + ":/usr/bin:/bin"}) == "guest"
+assert os.waitpid(os.posix_spawn(tool, [tool], os.environ), 0)[1] == 0
+"""
+
+
+def test_emulated_tests_start_children_of_either_architecture():
+    env = """WY_BEFORE_BUILD='echo "int puts(const char *); int main(void) { puts(\\"guest\\"); }" | $CC -xc - -o demo/tool'
+WY_TEST_COMMAND='python children.py'"""
+    project = demo(
+        {
+            "envs/default": env,
+            "children.py": CHILDREN,
+            "setup.py": setup_py(options="package_data={'demo': ['tool']}"),
+        }
+    )
+    done = wheelyard("build", project, "--python", "3.12", "--arch", "aarch64")
+    assert targets()["cp312-aarch64"]["steps"][-1]["name"] == "test", done.all
+
+
+MAKEFILE = """
+wheel:
+\tmkdir -p tree/demo-1.3.0.dist-info && cp -r demo tree/
+\t$(CC) -shared -fPIC -I"$(WY_PYTHON_INCLUDE)" -Iinclude src/core.c -o tree/demo/_core$(WY_EXT_SUFFIX)
+\tprintf 'Metadata-Version: 2.1\\nName: demo\\nVersion: 1.3.0\\n' > tree/demo-1.3.0.dist-info/METADATA
+\tprintf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\nTag: cp312-cp312-linux_$(WY_ARCH)\\n' > tree/demo-1.3.0.dist-info/WHEEL
+\tpython -m wheel pack tree -d "$(WY_WHEEL_DIR)"
+\ttar czf libdemo.tar.gz include
+"""
+
+
+def test_a_build_command_and_its_other_artifacts():
+    env = "WY_BUILD_COMMAND=make\nWY_BUILD_REQUIRES=wheel\nWY_ARTIFACTS='*.tar.gz'"
+    files = {
+        "Makefile": MAKEFILE,
+        "envs/default": env,
+        "setup.py": None,
+        "pyproject.toml": PYPROJECT[PYPROJECT.index("[project]") :],
+    }
+    wheelyard("run", "nightly", demo(files), *BOTH, *answers(42))
+    assert_made_for_each_machine()
+    stored = sorted(
+        path.name for path in Path("build_output/store/final/demo/latest-nightly").glob("lib*")
+    )
+    assert stored == [
+        "libdemo-manylinux_2_17_aarch64.tar.gz",
+        "libdemo-manylinux_2_17_x86_64.tar.gz",
+    ]
