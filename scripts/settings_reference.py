@@ -29,7 +29,8 @@ def render() -> str:
         "",
         NOTICE,
         "",
-        "[Envs](envs.md) says how these are set. Sizes and times need a unit: `100MiB`, `100MB`, `90s`, `2h`.",
+        "[Envs](envs.md) says how these are set. Sizes and times need a unit: `100MiB`, "
+        "`100MB`, `90s`, `2h`.",
     ]
     for title, entries in declared().items():
         lines += ["", f"## {title}", "", "| Setting | Default | Meaning |", "| --- | --- | --- |"]

@@ -71,7 +71,10 @@ def test_the_example_loads_on_glibc_2_17_itself():
     assert wheel.stat().st_size < 40_000
     shutil.unpack_archive(wheel, "site", "zip")
     sysroot = prefix_of(catalog.compiler("x86_64", "2_17")) / "x86_64-conda-linux-gnu/sysroot"
-    code = "import os, tally\nprint(os.confstr('CS_GNU_LIBC_VERSION'))\ntry: tally.total('x')\nexcept ValueError as e: print(e)"
+    code = (
+        "import os, tally\nprint(os.confstr('CS_GNU_LIBC_VERSION'))\ntry: tally.total('x')\n"
+        "except ValueError as e: print(e)"
+    )
     mounts = {
         "/lib64": sysroot / "lib64",
         "/usr": sysroot / "usr",
@@ -145,14 +148,23 @@ def test_setuptools_scm_in_a_linked_worktree():
     git(project, "worktree", "add", "--detach", "../linked")
     wheelyard("build", "linked", *PY)
     assert wheels()[0].name.startswith(f"demo-1.3.1.dev1+g{head[:7]}")
-    check = "WY_CHECK_IMPORTS=\"from demo.version import version; assert version == '1.3.1.dev20260102'\""
+    check = (
+        'WY_CHECK_IMPORTS="from demo.version import version; '
+        "assert version == '1.3.1.dev20260102'\""
+    )
     wheelyard("run", "nightly", "linked", *PY, "--set", "WY_DATE=20260102", "--set", check)
 
 
 def test_what_a_build_sees():
     dump = "import os; print('SEEN', dict(os.environ), os.listdir('.'))"
-    env_file = "WY_PASS_ENV=('MY_*' 'TWINE_*')\nexport CFLAGS=-DFROM_ENV\nWY_BEFORE_BUILD='pip --version; echo \"#define ANSWER 7\" > include/answer.h'"
-    guard = "#if !defined(__OPTIMIZE__) || !defined(FROM_ENV) || __has_include(<openssl/ssl.h>) || __has_include(<zstd.h>)\n#error wrong flags\n#endif\n"
+    env_file = (
+        "WY_PASS_ENV=('MY_*' 'TWINE_*')\nexport CFLAGS=-DFROM_ENV\n"
+        "WY_BEFORE_BUILD='pip --version; echo \"#define ANSWER 7\" > include/answer.h'"
+    )
+    guard = (
+        "#if !defined(__OPTIMIZE__) || !defined(FROM_ENV) || __has_include(<openssl/ssl.h>) || "
+        "__has_include(<zstd.h>)\n#error wrong flags\n#endif\n"
+    )
     project = demo(
         {
             "setup.py": setup_py("extra_compile_args=['-I/usr/include']", dump),
@@ -277,7 +289,10 @@ def test_the_cache_never_gives_a_stale_wheel(monkeypatch):
 
     helper("1", 0)
     monkeypatch.setenv("PIP_FIND_LINKS", str(Path("links").absolute()))
-    header = '#include <features.h>\n#include "extra.h"\n#ifndef FLAG\n#define FLAG 0\n#endif\n#define ANSWER (%d + FLAG + EXTRA + __GLIBC_MINOR__)\n'
+    header = (
+        '#include <features.h>\n#include "extra.h"\n#ifndef FLAG\n#define FLAG 0\n#endif\n'
+        "#define ANSWER (%d + FLAG + EXTRA + __GLIBC_MINOR__)\n"
+    )
     script = setup_py(before="import helper").replace(
         "'include']", "'include', helper.__path__[0]]"
     )
@@ -372,8 +387,10 @@ def test_a_signal_ends_every_child(ending):
 
 def test_a_killed_install_and_two_at_once_leave_a_usable_cache(tmp_path):
     code = (
-        "import sys; sys.path.insert(0, sys.argv[1]); from support.tools import *; from wheelyard.toolchain import catalog, locks;"
-        "s = default_settings(); print(install(locks.lock_for(catalog.python('3.12', 'x86_64'), s), s))"
+        "import sys; sys.path.insert(0, sys.argv[1]); from support.tools import *; "
+        "from wheelyard.toolchain import catalog, locks;"
+        "s = default_settings(); print(install(locks.lock_for(catalog.python('3.12', "
+        "'x86_64'), s), s))"
     )
     argv, env = (
         [sys.executable, "-c", code, ROOT / "tests"],
@@ -381,8 +398,8 @@ def test_a_killed_install_and_two_at_once_leave_a_usable_cache(tmp_path):
     )
     first = subprocess.Popen(argv, env=os.environ | env, stderr=subprocess.DEVNULL)
     wait_until(lambda: list(tmp_path.glob("cache/toolchains/*/lib")))
-    for pid in processes_mentioning(env["WY_CACHE_DIR"]):
-        os.kill(pid, signal.SIGKILL)
+    (installer,) = Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text().split()
+    os.kill(int(installer), signal.SIGKILL)
     first.wait()
     with ThreadPoolExecutor(2) as pool:
         (prefix,) = {

@@ -71,7 +71,10 @@ def test_both_architectures_give_the_hosts_bytes(engine):
 
 def test_a_build_sees_neither_the_home_folder_nor_a_token(engine, tmp_path):
     home = write("home", {".pypirc": "private-words"})
-    look = f"cat {home}/.pypirc ~/.pypirc /proc/*/environ {tmp_path}/project/setup.py | tr '\\0' '\\n' || true; env; ln -s {home}/.pypirc stolen.txt"
+    look = (
+        f"cat {home}/.pypirc ~/.pypirc /proc/*/environ {tmp_path}/project/setup.py | tr '\\0' "
+        f"'\\n' || true; env; ln -s {home}/.pypirc stolen.txt"
+    )
     env = {
         "HOME": str(home),
         "WY_CACHE_DIR": str(Path.home() / ".cache/wheelyard"),
@@ -178,7 +181,8 @@ def test_somebody_elses_manylinux_image(engine):
 FROM {engines.BASE_IMAGE}
 COPY --from=ours /opt/wheelyard/toolchains/python-3.12-x86_64-*/ /opt/python/cp312-cp312/
 COPY --from=ours /opt/wheelyard/toolchains/gcc-x86_64-*/ /opt/theirs/
-RUN printf '#!/bin/sh\\nexec /opt/theirs/bin/x86_64-conda-linux-gnu-gcc -DANSWER=7 "$@"\\n' > /opt/theirs/gcc && chmod +x /opt/theirs/gcc
+WORKDIR /opt/theirs
+RUN printf '#!/bin/sh\\nexec %s -DANSWER=7 "$@"\\n' $PWD/bin/*-gnu-gcc > gcc && chmod +x gcc
 ENV PATH=/opt/theirs:$PATH
 """
     run(

@@ -30,11 +30,15 @@ import platform, numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 include = numpy.get_include()
-core = Extension("demo._core", ["src/fast.pyx"], include_dirs=[include], library_dirs=[include + "/../lib"],
-                 libraries=["npymath", "m"], extra_compile_args=["-O0"] + ["-msse3"] * (platform.machine() == "x86_64"))
+flags = ["-O0"] + ["-msse3"] * (platform.machine() == "x86_64")
+core = Extension("demo._core", ["src/fast.pyx"], include_dirs=[include], extra_compile_args=flags,
+                 library_dirs=[include + "/../lib"], libraries=["npymath", "m"])
 setup(packages=["demo"], ext_modules=cythonize([core]))
 """
-    source = 'cdef extern from "numpy/halffloat.h":\n    double npy_half_to_double(unsigned short)\ndef answer(): return int(npy_half_to_double(0x5140))\n'
+    source = (
+        'cdef extern from "numpy/halffloat.h":\n    double npy_half_to_double(unsigned short)\n'
+        "def answer(): return int(npy_half_to_double(0x5140))\n"
+    )
     project = demo(
         {
             "pyproject.toml": backend("setuptools.build_meta", "setuptools", "cython", "numpy"),
@@ -50,12 +54,17 @@ def test_meson_with_pybind11_a_run_check_and_config_settings():
     meson = """
 project('demo', 'cpp', default_options: ['cpp_std=c++17'])
 py = import('python').find_installation(pure: false)
-ran = meson.get_compiler('cpp').run('#include <cstdio>\\nint main() { std::puts("40"); }').stdout().strip()
-py.extension_module('_core', 'src/bind.cpp', subdir: 'demo', install: true, dependencies: dependency('pybind11'),
+probe = '#include <cstdio>\\nint main() { std::puts("40"); }'
+ran = meson.get_compiler('cpp').run(probe).stdout().strip()
+py.extension_module('_core', 'src/bind.cpp', subdir: 'demo', install: true,
+                    dependencies: dependency('pybind11'),
                     cpp_args: ['-O0', '-DRAN=' + ran, '-DMORE=' + get_option('more')])
 py.install_sources('demo/__init__.py', subdir: 'demo')
 """
-    source = '#include <pybind11/pybind11.h>\nPYBIND11_MODULE(_core, m) { m.def("answer", [] { return RAN + MORE; }); }'
+    source = (
+        "#include <pybind11/pybind11.h>\n"
+        'PYBIND11_MODULE(_core, m) { m.def("answer", [] { return RAN + MORE; }); }'
+    )
     files = {
         "meson.build": meson,
         "meson.options": "option('more', type: 'string')",
@@ -91,7 +100,8 @@ target_include_directories(_core PRIVATE include)
 target_link_libraries(_core PRIVATE ${YAML})
 install(TARGETS _core DESTINATION demo)
 """
-IMPORTS_ITSELF = """add_custom_command(TARGET _core POST_BUILD COMMAND Python::Interpreter -c "import _core" VERBATIM)"""
+IMPORTS_ITSELF = """add_custom_command(TARGET _core POST_BUILD
+  COMMAND Python::Interpreter -c "import _core" VERBATIM)"""
 
 
 @pytest.mark.parametrize("more", ["", IMPORTS_ITSELF], ids=["plain", "imports what it built"])
@@ -116,7 +126,8 @@ def test_scikit_build_with_a_native_package(more):
 
 
 def test_openmp_is_bundled_and_an_excluded_library_is_not():
-    env = """WY_BEFORE_BUILD='echo "int driver(void) { return 1; }" | $CC -shared -fPIC -xc - -o $WY_PREFIX/lib/libdriver.so'
+    env = """WY_BEFORE_BUILD='echo "int driver(void) { return 1; }" |
+  $CC -shared -fPIC -xc - -o $WY_PREFIX/lib/libdriver.so'
 WY_EXCLUDE_LIBRARIES='libdriver.so*'"""
     script = setup_py(
         "extra_compile_args=['-fopenmp'], extra_link_args=['-fopenmp', '-Wl,-rpath,/opt/lib']"
@@ -157,7 +168,8 @@ assert os.waitpid(os.posix_spawn(tool, [tool], os.environ), 0)[1] == 0
 
 
 def test_emulated_tests_start_children_of_either_architecture():
-    env = """WY_BEFORE_BUILD='echo "int puts(const char *); int main(void) { puts(\\"guest\\"); }" | $CC -xc - -o demo/tool'
+    env = """WY_BEFORE_BUILD='echo "int puts(const char *); int main(void) { puts(\\"guest\\"); }" |
+  $CC -xc - -o demo/tool'
 WY_TEST_COMMAND='python children.py'"""
     project = demo(
         {
@@ -171,11 +183,14 @@ WY_TEST_COMMAND='python children.py'"""
 
 
 MAKEFILE = """
+INFO = tree/demo-1.3.0.dist-info
+TAG = cp312-cp312-linux_$(WY_ARCH)
+CORE = tree/demo/_core$(WY_EXT_SUFFIX)
 wheel:
-\tmkdir -p tree/demo-1.3.0.dist-info && cp -r demo tree/
-\t$(CC) -shared -fPIC -I"$(WY_PYTHON_INCLUDE)" -Iinclude src/core.c -o tree/demo/_core$(WY_EXT_SUFFIX)
-\tprintf 'Metadata-Version: 2.1\\nName: demo\\nVersion: 1.3.0\\n' > tree/demo-1.3.0.dist-info/METADATA
-\tprintf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\nTag: cp312-cp312-linux_$(WY_ARCH)\\n' > tree/demo-1.3.0.dist-info/WHEEL
+\tmkdir -p $(INFO) && cp -r demo tree/
+\t$(CC) -shared -fPIC -I"$(WY_PYTHON_INCLUDE)" -Iinclude src/core.c -o $(CORE)
+\tprintf 'Metadata-Version: 2.1\\nName: demo\\nVersion: 1.3.0\\n' > $(INFO)/METADATA
+\tprintf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\nTag: $(TAG)\\n' > $(INFO)/WHEEL
 \tpython -m wheel pack tree -d "$(WY_WHEEL_DIR)"
 \ttar czf libdemo.tar.gz include
 """

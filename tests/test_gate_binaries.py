@@ -201,7 +201,9 @@ def test_dependencies_and_extras(cli, monkeypatch):
         "",
         headers=[
             "Provides-Extra: more",
-            f"Requires-Dist: helper @ {Path('links').absolute().as_uri()}/helper-1.0-py3-none-any.whl ; extra == 'more'",
+            "Requires-Dist: helper @ "
+            f"{Path('links').absolute().as_uri()}/helper-1.0-py3-none-any.whl ; "
+            "extra == 'more'",
         ],
     )
     options = ("--set", "WY_CHECK_IMPORTS=helper", "--waive", "pypi-direct-dependency")
@@ -213,7 +215,10 @@ def test_dependencies_and_extras(cli, monkeypatch):
 
 
 def test_the_projects_bats_checks(cli):
-    bats = '@test "passes" { python -c "import demo"; }\n@test "fails" { python -c "import demo; demo.absent"; }\n'
+    bats = (
+        '@test "passes" { python -c "import demo"; }\n'
+        '@test "fails" { python -c "import demo; demo.absent"; }\n'
+    )
     write(".", {"checks/wheel.bats": bats, "envs/default": "WY_CHECK_BATS=(checks/wheel.bats)"})
     found = check(cli, importing(""))["project-check"]
     assert (

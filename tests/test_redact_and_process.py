@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,10 +21,7 @@ def secret(monkeypatch):
 def test_a_secret_split_across_writes_is_masked(cuts):
     data, masker = f"a {SECRET} b\nhttps://me:pw@host/{SECRET}".encode(), redact.LineMasker()
     edges = [0, *sorted(cuts), len(data)]
-    text = (
-        "".join(masker.feed(data[a:b]) for a, b in zip(edges, edges[1:], strict=False))
-        + masker.finish()
-    )
+    text = "".join(masker.feed(data[a:b]) for a, b in pairwise(edges)) + masker.finish()
     assert text == "a *** b\nhttps://***@host/***\n"
 
 

@@ -21,7 +21,8 @@ from wheelyard.report.render import as_junit
 
 HOSTILE = (
     "</details><script>alert(1)</script><img src=x onerror=alert(1)> @everyone #1 [a](http://x)\n"
-    "```\n/close\n````\n::error::fake\n  ::add-mask::x\nmid ##[error]fake\n<!-- wheelyard: report -->\n"
+    "```\n/close\n````\n::error::fake\n  ::add-mask::x\nmid ##[error]fake\n"
+    "<!-- wheelyard: report -->\n"
     "token-value-1234 https://me:hunter22@host/"
 )
 
@@ -116,7 +117,10 @@ class Forge(Server):
                 min(int(request.query.get("per_page", 30)), 100),
             )
             link = {
-                "Link": f'<{self.url}/api/v3/repositories/1/issues/7/comments?per_page={size}&page={page + 1}>; rel="next"'
+                "Link": (
+                    f"<{self.url}/api/v3/repositories/1/issues/7/comments?per_page={size}&page="
+                    f'{page + 1}>; rel="next"'
+                )
             }
             more = (
                 ({"X-Next-Page": page + 1} if gitlab else link)

@@ -187,7 +187,10 @@ def test_other_xml_is_passed_over_and_no_report_is_not_green(cli):
 def test_entities_are_never_loaded(either_parser):
     secret = write(".", {"secret": "classified"}) / "secret"
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
-    doctype = f'<!DOCTYPE x SYSTEM "{secret}" [<!ENTITY file SYSTEM "{secret.as_uri()}"><!ENTITY e0 "ha">{laughs}]>'
+    doctype = (
+        f'<!DOCTYPE x SYSTEM "{secret}" [<!ENTITY file SYSTEM "{secret.as_uri()}"><!ENTITY e0 '
+        f'"ha">{laughs}]>'
+    )
     for entity in ("file", "e9"):
         summary = read(doctype + suite(case(body=f"<failure>start &{entity}; end</failure>")))
         assert (
@@ -393,7 +396,11 @@ def test_real_bats():
     write(
         ".",
         {
-            "it.bats": '@test "fine" { true; }\n@test "red" { printf "\\033[31mno\\033[0m\\n"; false; }\n@test "later" { skip; }\n'
+            "it.bats": (
+                '@test "fine" { true; }\n'
+                '@test "red" { printf "\\033[31mno\\033[0m\\n"; false; }\n'
+                '@test "later" { skip; }\n'
+            )
         },
     )
     run(program("bats"), "--report-formatter", "junit", "it.bats", status=1)
@@ -415,11 +422,17 @@ TEST(Sums, Wrong) { EXPECT_EQ(3, 1 + 1); EXPECT_TRUE(false); }
 TEST(Sums, DISABLED_Later) {}
 TEST(Sums, Skipped) { GTEST_SKIP(); }
 """
-    tests = 'add_test(fine true)\nadd_test(loud sh -c "echo error: no disk; exit 1")\nadd_test(crash sh -c "kill -SEGV $$")\n'
+    tests = (
+        'add_test(fine true)\nadd_test(loud sh -c "echo error: no disk; exit 1")\n'
+        'add_test(crash sh -c "kill -SEGV $$")\n'
+    )
     write("project", {"t.cc": source, "CTestTestfile.cmake": tests, "setup.py": ""})
     script = (
-        f"$CXX -O0 t.cc -I'{prefix()}/include' -L'{prefix()}/lib' -Wl,-rpath,'{prefix()}/lib' -lgtest -lgtest_main"
-        f" -l:libstdc++.so.6 -pthread -Wl,--allow-shlib-undefined -o t; ./t --gtest_output='xml:{Path.cwd()}/g.xml'; ctest --output-junit '{Path.cwd()}/c.xml'"
+        f"$CXX -O0 t.cc -I'{prefix()}/include' -L'{prefix()}/lib' "
+        f"-Wl,-rpath,'{prefix()}/lib' -lgtest -lgtest_main"
+        " -l:libstdc++.so.6 -pthread -Wl,--allow-shlib-undefined -o t; "
+        f"./t --gtest_output='xml:{Path.cwd()}/g.xml'; "
+        f"ctest --output-junit '{Path.cwd()}/c.xml'"
     )
     run(*WHEELYARD, "exec", "-C", "project", "--", "bash", "-c", script, status=8)
     google, ctest = summarise([Path("g.xml")]), summarise([Path("c.xml")])

@@ -33,7 +33,9 @@ def hits_and_misses():
 
 def test_a_second_machine_is_served_by_redis(redis, tmp_path):
     files = {
-        f"src/part{n}.cpp": f"#include <Python.h>\n#include <vector>\nint part{n}() {{ return {n}; }}"
+        f"src/part{n}.cpp": (
+            f"#include <Python.h>\n#include <vector>\nint part{n}() {{ return {n}; }}"
+        )
         for n in range(4)
     }
     project = demo(
@@ -130,7 +132,10 @@ def test_a_pass_replays_to_the_same_hash_or_names_what_differs():
 
 
 def test_bisect_finds_the_planted_commit_and_nothing_is_uploaded(redis, gcs, pypi, monkeypatch):
-    env = f"WY_FINAL_URI={gcs.uri}\nWY_SHARED_CACHE_MODE=push\nWY_TEST_COMMAND='python -c \"import demo; assert demo.answer() < 11\"'\n"
+    env = (
+        f"WY_FINAL_URI={gcs.uri}\nWY_SHARED_CACHE_MODE=push\n"
+        "WY_TEST_COMMAND='python -c \"import demo; assert demo.answer() < 11\"'\n"
+    )
     project = demo(
         {
             "envs/default": env,

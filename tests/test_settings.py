@@ -59,7 +59,10 @@ def test_layers_see_overrides_and_cannot_change_them(cli, monkeypatch):
     write(
         "envs",
         {
-            "default": 'WY_LOCAL_VERSION=env\nWY_MAIN_BRANCH=env\nWY_IMAGE="$WY_LOCAL_VERSION/$WY_MAIN_BRANCH"'
+            "default": (
+                "WY_LOCAL_VERSION=env\nWY_MAIN_BRANCH=env\n"
+                'WY_IMAGE="$WY_LOCAL_VERSION/$WY_MAIN_BRANCH"'
+            )
         },
     )
     monkeypatch.setenv("WY_LOCAL_VERSION", "exported")
@@ -204,7 +207,10 @@ def test_destinations_must_agree():
 def test_secrets_are_not_shown_and_envs_get_no_upload_token(cli, monkeypatch):
     monkeypatch.setenv("TWINE_PASSWORD", "upload-token")
     monkeypatch.setenv("MY_SECRET", "hunter2hunter2")
-    text = 'WY_SHARED_CACHE_URL=redis://:letmein@cache\nWY_BEFORE_BUILD="x $MY_SECRET ${TWINE_PASSWORD:-unseen}"\n'
+    text = (
+        "WY_SHARED_CACHE_URL=redis://:letmein@cache\n"
+        'WY_BEFORE_BUILD="x $MY_SECRET ${TWINE_PASSWORD:-unseen}"\n'
+    )
     write("envs", {"default": text + "export API_TOKEN=written-here"})
     shown = cli("env").stdout + cli("env", "--json").stdout
     assert "x *** unseen" in shown and "redis://***@cache" in shown

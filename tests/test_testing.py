@@ -26,12 +26,12 @@ def test_installed(): assert "site-packages" in demo.__file__ and demo.answer() 
 def test_in_a_child(): subprocess.run([sys.executable, "-c", "import demo._core"], check=True)
 def test_wrong(): assert demo.answer() == 41
 """
-    pyproject = (
-        PYPROJECT
-        + '[project.optional-dependencies]\nmore = ["six"]\n[dependency-groups]\ntests = ["pytest"]\n'
+    pyproject = PYPROJECT + (
+        '[project.optional-dependencies]\nmore = ["six"]\n[dependency-groups]\ntests = ["pytest"]\n'
     )
     env = """WY_TEST_GROUPS=tests\nWY_TEST_EXTRAS=more\nWY_TEST_REQUIRES='-r tests/requirements.txt'
-WY_TEST_COMMAND='pytest -k installed --junitxml=own.xml; python -m pytest "$WY_PROJECT_DIR/tests" -k "not installed"'"""
+WY_TEST_COMMAND='pytest -k installed --junitxml=own.xml
+  python -m pytest "$WY_PROJECT_DIR/tests" -k "not installed"'"""
     files = {
         "tests/__init__.py": "",
         "tests/test_it.py": tests,

@@ -64,12 +64,15 @@ def test_tags_of_other_projects_do_not_count():
         ("VERSION: str = '1.3.0.dev0'", "VERSION: str = '1.3.1.dev5'"),
         ("\ufeff1.3.0\n", "\ufeff1.3.1.dev5\n"),
         (
-            '#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n#define X_PATCH_VERSION 0\n#define X_VERSION_SUFFIX ""',
-            '#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n#define X_PATCH_VERSION 1\n#define X_VERSION_SUFFIX ".dev5"',
+            "#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n"
+            '#define X_PATCH_VERSION 0\n#define X_VERSION_SUFFIX ""',
+            "#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n"
+            '#define X_PATCH_VERSION 1\n#define X_VERSION_SUFFIX ".dev5"',
         ),
         (
             '#define ABI_VERSION_MAJOR 7\n#define ABI_VERSION_PATCH 0\n#define X_VERSION "1.3.0"',
-            '#define ABI_VERSION_MAJOR 7\n#define ABI_VERSION_PATCH 0\n#define X_VERSION "1.3.1.dev5"',
+            "#define ABI_VERSION_MAJOR 7\n#define ABI_VERSION_PATCH 0\n"
+            '#define X_VERSION "1.3.1.dev5"',
         ),
         ("nothing = 1", None),
     ],

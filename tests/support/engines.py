@@ -75,7 +75,8 @@ def podman():
             f'tmp_dir = "{folder}/tmp"\n'
         )
         (folder / "storage.conf").write_text(
-            f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/data"\nrunroot = "{folder}/run"\n'
+            f'[storage]\ndriver = "overlay"\ngraphroot = "{folder}/data"\n'
+            f'runroot = "{folder}/run"\n'
         )
         env = {
             "CONTAINERS_CONF": str(folder / "containers.conf"),

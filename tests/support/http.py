@@ -6,6 +6,7 @@ import socket
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -93,7 +94,7 @@ class Server:
                             request.method, request.target, request.headers, request.body[:4096]
                         )
                     )
-                    proceed = lambda: owner.answer(request)  # noqa: E731
+                    proceed = partial(owner.answer, request)
                     reply = owner.intercept(request, proceed) if owner.intercept else proceed()
                 if reply is None:
                     self.close_connection = True

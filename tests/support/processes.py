@@ -35,7 +35,8 @@ def peak_memory_mib(*argv, status=0, env=None):
     """Measured by a small parent: a child's peak starts from its parent's size at the fork."""
     probe = (
         "import resource, subprocess, sys; done = subprocess.run(sys.argv[1:], stdout=sys.stderr);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10); sys.exit(done.returncode)"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10); "
+        "sys.exit(done.returncode)"
     )
     return int(run(sys.executable, "-S", "-c", probe, *argv, status=status, env=env).stdout)
 

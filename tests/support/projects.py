@@ -30,7 +30,8 @@ version = "1.3.0"
 def setup_py(extension="", before="", options=""):
     return (
         f"from setuptools import Extension, setup\n{before}\n"
-        f"core = Extension('demo._core', ['src/core.c'], include_dirs=['first', 'include'], {extension})\n"
+        "core = Extension('demo._core', ['src/core.c'], include_dirs=['first', 'include'], "
+        f"{extension})\n"
         f"setup(packages=['demo'], ext_modules=[core], {options})\n"
     )
 

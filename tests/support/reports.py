@@ -14,11 +14,17 @@ def failure(message="boom", text="", tag="failure"):
 
 
 def case(name="test", body="", classname="A", attributes=""):
-    return f"<testcase classname={quoteattr(classname)} name={quoteattr(name)} {attributes}>{body}</testcase>"
+    return (
+        f"<testcase classname={quoteattr(classname)} name={quoteattr(name)} "
+        f"{attributes}>{body}</testcase>"
+    )
 
 
 def suite(*cases, name="suite", attributes=""):
-    return f'<testsuites><testsuite name="{name}" {attributes}>{"".join(cases)}</testsuite></testsuites>'
+    return (
+        f'<testsuites><testsuite name="{name}" '
+        f"{attributes}>{''.join(cases)}</testsuite></testsuites>"
+    )
 
 
 def read(files, **options):
@@ -40,12 +46,24 @@ def three_causes(total=5000):
         python, arch = f"3.{target[3:5]}", target[6:]
         site = f"/tmp/wheelyard-run-a{n}/{target}/test-venv/lib/python{python}/site-packages"
         if arch == "aarch64" and n % 4 == 1:
-            message = f"ImportError: {site}/demo/_core.cpython-{target[2:5]}-{arch}-linux-gnu.so: undefined symbol: vdot"
+            message = (
+                f"ImportError: {site}/demo/_core.cpython-{target[2:5]}-{arch}-linux-gnu.so: "
+                "undefined symbol: vdot"
+            )
         elif n % 5:
-            message = f"RuntimeError: <Buffer at 0x7f{n:010x}> freed twice in /tmp/pytest-of-ci/pytest-{n}/test_{n}0/data.bin"
+            message = (
+                f"RuntimeError: <Buffer at 0x7f{n:010x}> freed twice in "
+                f"/tmp/pytest-of-ci/pytest-{n}/test_{n}0/data.bin"
+            )
         else:
-            message = f"TimeoutError: request {n:08x}-1b2c-4d5e-8f90-0123456789ab (pid {n}) gave up after {n / 7:.2f}s at 2026-01-01T10:{n % 60:02}:07Z"
-        text = f"def test_{n}():\n>       demo.run()\n\ntests/test_{n % 50}.py:{n}: \n{site}/demo/core.py:{n % 6 + 10}: in run\nE   {message}"
+            message = (
+                f"TimeoutError: request {n:08x}-1b2c-4d5e-8f90-0123456789ab (pid {n}) gave up "
+                f"after {n / 7:.2f}s at 2026-01-01T10:{n % 60:02}:07Z"
+            )
+        text = (
+            f"def test_{n}():\n>       demo.run()\n\ntests/test_{n % 50}.py:{n}: \n"
+            f"{site}/demo/core.py:{n % 6 + 10}: in run\nE   {message}"
+        )
         cases[target].append(case(f"test_{n}", failure(message, text), f"tests.test_{n % 50}"))
     return {
         f"{target}/results.xml": suite(*each, case("test_fine"), name="pytest")

@@ -144,7 +144,7 @@ class Build:
         workspace.point_compilers({self._venv: matching}, short_hash(self._snapshot.listing, *pins))
 
     def _target_twin(self, native: Path, pins: Sequence[str]) -> Path:
-        """The target's builds of the requirements that bring headers or libraries, as NumPy does."""
+        """The target's own builds, if a requirement brings headers or libraries as NumPy does."""
         site = venvs.site_packages(self.workspace, native)
         names = set()
         for info in site.glob("*.dist-info"):

@@ -36,7 +36,8 @@ def write_version(project: Path, old: Version, new: Version, files: Sequence[str
         if (text := with_version(path.read_bytes(), old, new)) is None:
             raise UsageError(
                 f"WY_VERSION_FILES: {name} does not hold the version {old}",
-                'Expected `__version__ = "..."`, `#define X_MAJOR_VERSION n`, or the version alone.',
+                'Expected `__version__ = "..."`, `#define X_MAJOR_VERSION n`, '
+                "or the version alone.",
             )
         _replace(path, text)
 

@@ -54,7 +54,7 @@ def command(
     form: str,
     as_json: bool,
 ) -> int:
-    """Report everything that would keep PyPI from taking these wheels, or users from importing them."""
+    """Report all that would keep PyPI from taking wheels, or users from importing them."""
     require_files([*wheels, *filter(None, [baseline])])
     rules.require_known(waive, "--waive")
     given = {
@@ -117,9 +117,8 @@ def _as_text(verdicts: list[Verdict]) -> None:
             *(f"not checked: {gap}" for gap in found.not_checked),
         ]
         details = "".join(f"\n  {line}" for block in lines for line in block.splitlines())
-        terminal.result(
-            f"{found.path.name}: {state}{f' (its binaries allow {found.glibc})' if found.glibc else ''}{details}"
-        )
+        allowed = f" (its binaries allow {found.glibc})" if found.glibc else ""
+        terminal.result(f"{found.path.name}: {state}{allowed}{details}")
 
 
 def _as_json(verdicts: list[Verdict]) -> None:

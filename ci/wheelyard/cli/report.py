@@ -73,7 +73,7 @@ def command(
     comment_key: str,
     comment_author: str,
 ) -> int:
-    """Summarise failures by cause. PATHS are JUnit XML files, or folders of them, or output folders."""
+    """Summarise failures by cause. PATHS are JUnit files, folders of them, or output folders."""
     expected = []
     if plan_file:
         from wheelyard.pipeline.plan import Plan

@@ -36,7 +36,8 @@ def source_layers(
         scratch = Path(folder)
         pairs = " ".join(f"[{name}]={shlex.quote(value)}" for name, value in forced.items())
         script = (
-            f"__wy_scratch={shlex.quote(folder)} __wy_loader={shlex.quote(str(_HERE / 'load.sh'))}\n"
+            f"__wy_scratch={shlex.quote(folder)} "
+            f"__wy_loader={shlex.quote(str(_HERE / 'load.sh'))}\n"
             f"__wy_layers=({shlex.join(map(str, layers))}) __wy_lists='{' '.join(LISTS)}'\n"
             f"declare -A __wy_forced=({pairs})\n"
             f"source {shlex.quote(str(_HERE / 'layers.sh'))}"
@@ -91,7 +92,10 @@ def _raise_any_failure(done: process.Completed, scratch: Path, root: Path) -> No
                 "quotes if it is for a command that runs later.",
             ),
         )
-    syntax = r"(?m)^(.+?): (?:command substitution: )?line (\d+): (.*(?:syntax error|unexpected EOF|bad substitution).*)"  # noqa: E501
+    syntax = (
+        r"(?m)^(.+?): (?:command substitution: )?line (\d+): "
+        r"(.*(?:syntax error|unexpected EOF|bad substitution).*)"
+    )
     if found := re.search(syntax, output):
         raise UsageError(
             f"{_shown(found[1], root)}:{found[2]}: {found[3]}",

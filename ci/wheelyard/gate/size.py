@@ -14,7 +14,8 @@ _MEMBERS_SHOWN = 5
 
 
 def over(size: int, limit: int) -> str:
-    return f"{format_size(size)} ({size:,} bytes) is over the limit of {format_size(limit)} ({limit:,} bytes)"  # noqa: E501
+    found, allowed = (f"{format_size(each)} ({each:,} bytes)" for each in (size, limit))
+    return f"{found} is over the limit of {allowed}"
 
 
 def size_faults(

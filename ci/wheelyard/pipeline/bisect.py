@@ -48,13 +48,9 @@ def command_trial(argv: Sequence[str]) -> Trial:
         done = process.run(
             argv, cwd=project, env=env, sink=lambda text: terminal.say(text.rstrip("\n"))
         )
-        return (
-            "good"
-            if done.ok
-            else "skip"
-            if done.status in (InfraError.status, _GIT_SKIP_STATUS)
-            else "bad"
-        )
+        if done.ok:
+            return "good"
+        return "skip" if done.status in (InfraError.status, _GIT_SKIP_STATUS) else "bad"
 
     return trial
 
@@ -102,8 +98,10 @@ def _narrow(top: Path, first: str, last: str, judge: Callable[[str], Verdict]) -
             break
         if (verdict := judge(untried[0])) == "bad":
             last = untried[0]
+        elif verdict == "good":
+            good.append(untried[0])
         else:
-            good.append(untried[0]) if verdict == "good" else skipped.add(untried[0])
+            skipped.add(untried[0])
     if len(suspects) > 1:
         listed = "\n".join(_described(top, commit) for commit in suspects)
         raise InfraError(f"some commits could not be tried. The first bad one is among:\n{listed}")

@@ -73,9 +73,8 @@ def carry_over(table: Mapping[str, Any]) -> Carried:
     )
     for key, name in _LISTS.items():
         if words := _words(options.pop(key, []), commas=key in ("test-extras", "test-groups")):
-            carried.lines.append(
-                f"{name}=({shlex.join(w.replace('{project}/', './').replace('{package}/', './') for w in words)})"
-            )
+            local = (re.sub(r"\{(project|package)\}/", "./", word) for word in words)
+            carried.lines.append(f"{name}=({shlex.join(local)})")
     if settings := _pairs(options.pop("config-settings", {})):
         carried.lines.append(f"WY_CONFIG_SETTINGS=({shlex.join(f'{k}={v}' for k, v in settings)})")
     for name, value in _pairs(options.pop("environment", {})):

@@ -13,7 +13,8 @@ from wheelyard.pipeline.provenance import install_requirement
 
 _GITHUB_MAX_JOBS = 256
 COLLECT_STAGING = (
-    "mkdir -p build_output/store && for staged in outputs/store/staging outputs/*/store/staging; do "
+    "mkdir -p build_output/store && for staged in outputs/store/staging "
+    "outputs/*/store/staging; do "
     '[ ! -d "$staged" ] || cp -r "$staged" build_output/store/; done'
 )
 """Without a staging bucket, staged files travel as CI artifacts."""
@@ -66,7 +67,8 @@ def gitlab_pipeline(plan: Plan) -> str:
         builds.append(f"build {name}")
         pipeline[builds[-1]] = {
             "script": [
-                f"wheelyard run {plan.job} {source} --plan {plan_file} --target {','.join(ids)} -o {output}"
+                f"wheelyard run {plan.job} {source} --plan {plan_file} --target "
+                f"{','.join(ids)} -o {output}"
             ],
             "cache": {
                 "key": f"wheelyard-{name}",

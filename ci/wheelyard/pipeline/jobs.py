@@ -98,7 +98,10 @@ def _compose(path: Path) -> yaml.Node | None:
         node: yaml.Node | None = yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "Indent with spaces, close every bracket, and quote values that start with * or hold `: `."
+        hint = (
+            "Indent with spaces, close every bracket, "
+            "and quote values that start with * or hold `: `."
+        )
         raise UsageError(f"{FILE}:{line}: {error.problem}", hint) from None
     except yaml.YAMLError as error:
         raise UsageError(f"{FILE}: {str(error).splitlines()[0]}", "Save it as UTF-8.") from None

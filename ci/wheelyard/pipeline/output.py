@@ -147,9 +147,10 @@ def recording(output: Path, record: RunRecord, *, amend: bool = False) -> Iterat
             record.error = ""
         else:
             for path in (output / name for name in _CLEARED):
-                remove_tree(path) if path.is_dir() and not path.is_symlink() else path.unlink(
-                    missing_ok=True
-                )
+                if path.is_dir() and not path.is_symlink():
+                    remove_tree(path)
+                else:
+                    path.unlink(missing_ok=True)
         recorder = Recorder(output, record)
         try:
             recorder.save()

@@ -46,7 +46,7 @@ def require_files(paths: Sequence[Path]) -> None:
 
 
 def targets_for(path: Path, pythons: Sequence[str]) -> tuple[Target | None, list[Target], str]:
-    """The target whose settings apply, those that can install the wheel here, and else why none can."""
+    """The target whose settings apply, those that can install the wheel, or why none can."""
     try:
         name = WheelName.parse(path.name)
     except ValueError:

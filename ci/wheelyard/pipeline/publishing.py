@@ -180,15 +180,14 @@ class _Vetted:
     def project_and_version(self) -> tuple[str, str]:
         first = self.shipments[0].artifact
         versions = {Version(each.artifact.version) for each in self.shipments}
-        return first.project, str(versions.pop()) if len(versions) == 1 else Version(
-            first.version
-        ).public
+        version = Version(first.version)
+        return first.project, str(version) if len(versions) == 1 else version.public
 
 
 def _vet(
     request: Request, paths: Sequence[Path], layers: Layers | None, with_install: bool
 ) -> _Vetted:
-    """Our own files keep the verdict in their record. Others go through the gate and the tests now."""
+    """Our own files keep their recorded verdict. Others go through the gate and the tests."""
     require_files(paths)
     request = replace(request, own_files=tuple(path.resolve() for path in paths))
     shipments, to_test, refusals = [], [], []

@@ -146,7 +146,8 @@ def _source_of(record: RunRecord, given: Path) -> Iterator[Path]:
         return
     if record.diff is None:
         raise UsageError(
-            "the run's uncommitted changes are not in the record: they were too large, or held a secret",
+            "the run's uncommitted changes are not in the record: they were too large, "
+            "or held a secret",
             "Commit them and run the job again.",
         )
     tops = (git.top_level(place) for place in places if place.is_dir())
@@ -189,9 +190,15 @@ def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path
 def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
     name, then, now = before.id, before.failed_step, after.failed_step
     if before.image_id and after.image_id and before.image_id != after.image_id:
-        yield f"{name}: the image here is {after.image_id[:19]}, and the run's was {before.image_id[:19]}"
+        yield (
+            f"{name}: the image here is {after.image_id[:19]}, "
+            f"and the run's was {before.image_id[:19]}"
+        )
     if before.toolchain.keys() != after.toolchain.keys() and before.toolchain and after.toolchain:
-        yield f"{name}: the toolchain is not the run's, which used the compilers of {before.image or 'the host runner'}"
+        yield (
+            f"{name}: the toolchain is not the run's, "
+            f"which used the compilers of {before.image or 'the host runner'}"
+        )
     if then and now:
         same = (
             then.name == now.name
@@ -201,7 +208,8 @@ def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
             f"{name}: the failure recurred, in {now.name}"
             if same
             else (
-                f"{name}: it failed differently, in {now.name}; the run had failed in {then.name}: {then.message}"
+                f"{name}: it failed differently, in {now.name}; "
+                f"the run had failed in {then.name}: {then.message}"
             )
         )
     elif now:

@@ -137,7 +137,8 @@ def _require_uploadable(session: Session) -> None:
     if not job.matrix.python:
         raise UsageError(
             f"--upload needs a declared matrix, and {job.name} has none",
-            "List the Pythons under `matrix` in wheelyard.yaml, so that no release is partial by accident.",
+            "List the Pythons under `matrix` in wheelyard.yaml, "
+            "so that no release is partial by accident.",
         )
     built = [config.target for config in session.configs]
     if missing := [target.id for target in job.matrix.targets(built[0]) if target not in built]:

@@ -163,12 +163,14 @@ class GcsStore:
         except (auth.DefaultCredentialsError, auth.RefreshError) as error:
             raise WorkError(
                 f"there are no working Google credentials for {self.uri}: {error}",
-                "Set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`.",
+                "Set GOOGLE_APPLICATION_CREDENTIALS, "
+                "or run `gcloud auth application-default login`.",
             ) from None
         except (api.Forbidden, api.Unauthorized, api.NotFound) as error:
             raise WorkError(
                 f"{self.uri} refused: {error}",
-                "Check the bucket's name, and that the account may list, read, create and delete in it.",
+                "Check the bucket's name, and that the account may list, read, "
+                "create and delete in it.",
             ) from None
         except (
             api.GoogleAPIError,

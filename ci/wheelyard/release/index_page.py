@@ -57,7 +57,8 @@ def _entries(manifest: Manifest) -> Iterable[tuple[str, str]]:
             requires = f' data-requires-python="{python}"' if python else ""
             yield (
                 path,
-                f'<a href="{quote(path)}#sha256={escape(artifact.sha256)}"{requires}>{escape(name)}</a><br>',
+                f'<a href="{quote(path)}#sha256={escape(artifact.sha256)}"{requires}>'
+                f"{escape(name)}</a><br>",
             )
 
 

@@ -51,7 +51,7 @@ class Release:
 
     @property
     def for_indexes(self) -> list[Shipment]:
-        """The sdist goes last, or pip would start compiling it for users whose wheel is not up yet."""
+        """The sdist goes last, or pip would compile it for users whose wheel is not up yet."""
         wanted = (each for each in self.files if each.artifact.kind != "other")
         return sorted(wanted, key=lambda each: (each.artifact.kind == "sdist", each.artifact.name))
 
@@ -98,7 +98,8 @@ def check(
     newest = max((each for each in released if not each.is_devrelease), default=version)
     if version.is_devrelease and newest > version:
         problems.append(
-            f"the nightly {version} sorts below {newest} at {released[newest]}, so pip would ignore "
+            f"the nightly {version} sorts below {newest} at {released[newest]}, "
+            "so pip would ignore "
             "it.\nRaise the project's version, or set WY_NIGHTLY_BUMP to patch or minor."
         )
     refuse(problems)
@@ -182,7 +183,10 @@ def _index_problems(
     if left < 0:
         yield f"{index.url} would be {format_size(-left)} over the project's quota.\n{advice}"
     else:
-        forecast = f"{index.url}: {format_size(left)} of the quota will be left, room for {left // adding:,} more like this"
+        forecast = (
+            f"{index.url}: {format_size(left)} of the quota will be left, "
+            f"room for {left // adding:,} more like this"
+        )
         if left // adding < _QUOTA_WARNING_RELEASES:
             terminal.warn(f"{forecast}. {advice}")
         else:

@@ -8,10 +8,16 @@ _MEANINGS = {
     "already exist": "The index has other bytes under this name, or these under another. "
     + SECOND_BUILD,
     "older than 14 days": "PyPI adds no files to a release after 14 days. Publish a new version.",
-    "file too large": "The file is over the project's limit. Shrink it, or ask PyPI to raise the limit.",
-    "project size too large": "The project's quota is full. Delete old nightlies there, or ask for more.",
+    "file too large": (
+        "The file is over the project's limit. Shrink it, or ask PyPI to raise the limit."
+    ),
+    "project size too large": (
+        "The project's quota is full. Delete old nightlies there, or ask for more."
+    ),
     "digest supplied does not match": "The file was damaged on its way. Run the command again.",
-    "invalid or non-existent authentication": "The token is wrong or expired. Check TWINE_PASSWORD.",
+    "invalid or non-existent authentication": (
+        "The token is wrong or expired. Check TWINE_PASSWORD."
+    ),
     "isn't allowed to upload": "The token is for another project, or its owner is no maintainer.",
     "temporarily disabled": "PyPI has paused uploads. Run the command again later.",
     "archived": "The project is archived. Unarchive it on the index first.",

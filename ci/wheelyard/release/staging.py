@@ -59,7 +59,7 @@ class Area:
         _merged(self._seal(self.store.read(f"{self.folder}/sealed.json")[0]), artifacts)
 
     def stage(self, receipts: Iterable[Receipt], paths: Mapping[str, Path]) -> None:
-        """`paths` is by SHA-256. A receipt is written last, and replaces the same job's earlier one."""
+        """`paths` is by SHA-256. A receipt goes last, and replaces the job's earlier one."""
         receipts = list(receipts)
         artifacts = {
             (a.name, a.sha256): a for receipt in receipts for a in receipt.artifacts

@@ -17,7 +17,8 @@ _COMPLAINT = re.compile(
 )
 _BARE_ASSERTION = re.compile(
     r"(?is)(?:[\w.]*Assertion\w*:?\s*)?(?:$|assert\b|expect|value of|require\b|check\b|condition"
-    r"|\S+ (?:is not|!=|not found)|.{0,80} != |(?:arrays|items) are not|not equal|failed: did not raise)"
+    r"|\S+ (?:is not|!=|not found)|.{0,80} != |(?:arrays|items) are not|not equal|failed: "
+    r"did not raise)"
 )
 _FRAMES = (
     re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)'),
@@ -41,7 +42,8 @@ _NOISE = [
         (r"\b(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?", "<time>"),
         (r"\b\d+(\.\d+)? ?(ns|us|µs|ms|s|secs?|seconds?|milliseconds?|minutes?)\b", "<time>"),
         (
-            r"(?i)\b((?:pid|tid|thread|process|worker|port|(?:\w+[_ -])?id)[ =:#'-]{1,3})(?:gw)?\d+\b",
+            r"(?i)\b((?:pid|tid|thread|process|worker|port|(?:\w+[_ -])?id)[ "
+            r"=:#'-]{1,3})(?:gw)?\d+\b",
             r"\1<n>",
         ),
         (r"\b(localhost|127\.0\.0\.1):\d{4,5}\b", r"\1:<n>"),

@@ -266,10 +266,11 @@ def _is_unexplained(detail: Detail) -> bool:
 def _detail(fault: Element, case: Element) -> Detail:
     message = shortened(fault.get("message", ""))
     text = shortened(fault.findtext("stackTrace") or fault.text or "")
-    if causes.says_nothing(text) and (causes.says_nothing(message) or case.get("status") == "fail"):
-        # CTest's message is only how the program ended.
-        if output := _output(case):
-            message, text = "" if case.get("status") == "fail" else message, f"{output}\n{message}"
+    # CTest's message is only how the program ended.
+    is_ctest = case.get("status") == "fail"
+    is_silent = causes.says_nothing(text) and (is_ctest or causes.says_nothing(message))
+    if is_silent and (output := _output(case)):
+        message, text = "" if is_ctest else message, f"{output}\n{message}"
     source = fault if fault.get("file") else case
     line = source.get("line", "")
     number = (

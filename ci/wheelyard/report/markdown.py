@@ -18,7 +18,7 @@ def code(text: str, length: int = 200) -> str:
 
 
 def block(text: str) -> str:
-    """Each line is indented: GitLab runs a line that starts with a slash, and misreads long fences."""
+    """Indented, as GitLab runs a line that starts with a slash, and misreads long fences."""
     lines = re.sub(r"`{3,}", lambda run: "'" * len(run[0]), text).splitlines()
     return "```text\n" + "".join(f" {line}\n" for line in lines) + "```"
 

@@ -15,6 +15,14 @@ from wheelyard.runners.engine import Engine
 
 _READY = "wheelyard-ready"
 _CLEANUP_SECONDS = 60
+# By session, and not "everything here": with --pid=host, that would be the user's whole machine.
+_END_SESSION = """\
+read -r session <"$0"
+for stat in /proc/[0-9]*/stat; do
+  read -r line <"$stat" && fields=(${line##*) }) || continue
+  [[ ${fields[3]} != "$session" ]] || kill -KILL "${line%% *}"
+done
+"""
 
 
 class ContainerRunner:
@@ -31,8 +39,8 @@ class ContainerRunner:
             sink=sink,
         )
         if done.timed_out:
-            # Ending the client leaves the command running. This spares only process 1.
-            self._engine.call("exec", self._name, "bash", "-c", "kill -KILL -1")
+            # Ending the client leaves the command running.
+            self._engine.call("exec", self._name, "bash", "-c", _END_SESSION, f"{script}.pid")
         elif not done.ok and not self._engine.call("exec", self._name, "true").ok:
             raise InfraError(f"the container {self._name} has gone:\n{done.last_lines(5)}")
         return done
@@ -48,6 +56,8 @@ class ContainerRunner:
         lines = [f"export {shlex.quote(f'{name}={value}')}" for name, value in variables.items()]
         lines.append(f'export PATH={shlex.quote(":".join(map(str, command.path)))}:"$PATH"')
         lines.append(f"umask 022 && cd {shlex.quote(str(command.cwd))} || exit")
+        # An engine starts each command as the leader of a new session.
+        lines.append('echo $$ >"$0.pid"')
         lines.append(f"exec {shlex.join(map(str, command.argv))}")
         script = self._work / f"command-{next(self._numbers)}.sh"
         # Exclusive, so that a link left by the build cannot make us write elsewhere.

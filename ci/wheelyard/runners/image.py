@@ -42,7 +42,7 @@ def has_registry(name: str) -> bool:
 def obtain(
     settings: Settings, components: Collection[Locked], whole_matrix: Collection[Locked] = ()
 ) -> Image:
-    """Finds, pulls or builds an image. One job of many takes the whole matrix's, if there is one."""
+    """Finds, pulls or builds an image. One job of many prefers the whole matrix's."""
     engine = Engine(settings.runner)
     if settings.image:
         if not (image := engine.inspect(settings.image)):

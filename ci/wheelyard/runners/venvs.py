@@ -125,7 +125,7 @@ def _is_aarch64_program(path: Path) -> bool:
 
 
 def reusable(workspace: Workspace, pins: Sequence[str], *, for_target: bool = False) -> Path:
-    """A venv that runs share, which saves installing and byte-compiling the same tools each time."""
+    """A venv that runs share, to save installing and byte-compiling the same tools again."""
     chain = workspace.toolchain
     if not all(re.fullmatch(r"[\w.-]+==\S+", pin) for pin in pins):
         # What lies behind a path or a URL can change.

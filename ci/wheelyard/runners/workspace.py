@@ -158,7 +158,8 @@ def _install_toolchain(
         if config.target.cross or image.architecture != _ENGINE_ARCH[HOST_ARCH]:
             raise UsageError(
                 f"{image.name} brings its own compilers, so it can only build for {HOST_ARCH} here",
-                f"Set WY_IMAGE in envs/linux_{HOST_ARCH}, so that cross builds use wheelyard's image.",
+                f"Set WY_IMAGE in envs/linux_{HOST_ARCH}, "
+                "so that cross builds use wheelyard's image.",
             )
         foreign, components = image.id, {"tools": machine.lock(catalog.tools(), settings)}
     else:
