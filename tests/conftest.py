@@ -1,5 +1,7 @@
 import os
 import re
+import shutil
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -58,6 +60,25 @@ def cli(capfd):
         return SimpleNamespace(stdout=out, stderr=err, all=out + err, returncode=returned)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def setuptools_wheel(tmp_path_factory):
+    from support.processes import run
+
+    folder = tmp_path_factory.mktemp("setuptools")
+    run(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, "setuptools")
+    return next(folder.iterdir())
+
+
+@pytest.fixture
+def links(setuptools_wheel, tmp_path, monkeypatch):
+    """The only source of packages, so that a made-up name never fetches a stranger's."""
+    (folder := tmp_path / "links").mkdir()
+    shutil.copy(setuptools_wheel, folder)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    return folder
 
 
 @pytest.fixture(scope="session")

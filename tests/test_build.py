@@ -274,10 +274,10 @@ def test_an_abi3_wheel_is_built_once_and_checked_on_each_python():
     assert wheels() == []
 
 
-def test_the_cache_never_gives_a_stale_wheel(monkeypatch):
+def test_the_cache_never_gives_a_stale_wheel(links):
     def helper(version, value):
         make_wheel(
-            "links",
+            links,
             "helper",
             version,
             files={"helper/__init__.py": "", "helper/extra.h": f"#define EXTRA {value}\n"},
@@ -288,7 +288,6 @@ def test_the_cache_never_gives_a_stale_wheel(monkeypatch):
         return targets()["cp312-x86_64"]["cache_hits"]
 
     helper("1", 0)
-    monkeypatch.setenv("PIP_FIND_LINKS", str(Path("links").absolute()))
     header = (
         '#include <features.h>\n#include "extra.h"\n#ifndef FLAG\n#define FLAG 0\n#endif\n'
         "#define ANSWER (%d + FLAG + EXTRA + __GLIBC_MINOR__)\n"

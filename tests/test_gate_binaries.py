@@ -194,9 +194,8 @@ def test_an_extension_that_nothing_imports_must_still_load(cli):
     check(cli, wheel_of(module), "--set", "WY_EXCLUDE_LIBRARIES=libfoo.so.*", status=0)
 
 
-def test_dependencies_and_extras(cli, monkeypatch):
+def test_dependencies_and_extras(cli):
     make_wheel("links", "helper", "1.0")
-    monkeypatch.setenv("UV_FIND_LINKS", str(Path("links").absolute()))
     wheel = importing(
         "",
         headers=[

@@ -89,6 +89,13 @@ def test_pythons_that_may_share_an_abi3_wheel_share_a_job(cli):
     assert slices == [["cp311-x86_64", "cp312-x86_64"], ["cp314t-x86_64"]]
 
 
+def test_a_literal_python_requires_is_read_without_running_setup_py(cli):
+    script = "raise SystemExit(1)\nsetup(python_requires='>=3.12')"
+    project = demo({"pyproject.toml": None, "setup.py": script})
+    found = plan(cli, "continuous", project, "--python", "3.11,3.12")
+    assert found["slices"] == [["cp312-x86_64"]] and list(found["passed_over"]) == ["cp311-x86_64"]
+
+
 def test_a_destination_shows_what_is_released(cli, gcs):
     gcs.put("demo/1.3.0/manifest.json", b"")
     found = plan(cli, "nightly", demo(), "--set", f"WY_FINAL_URI={gcs.uri}")

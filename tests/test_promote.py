@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -522,8 +523,6 @@ def test_a_large_wheel_is_streamed(bucket, pypi):
 
 def test_files_of_format_1_still_open(cli):
     """These were written by the first release, and must never be regenerated."""
-    import shutil
-
     stored = Path(shutil.copytree(ROOT / "tests/data/format-1", "build_output"))
     assert documents.load(stored / "run.json", RunRecord).targets[0].artifacts[0].project == "tally"
     assert "passed" in cli("report", stored).stdout

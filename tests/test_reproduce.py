@@ -93,14 +93,13 @@ def test_an_http_cache_and_a_dead_one():
     assert "does not answer" in done.stderr
 
 
-def test_a_failure_replays_after_the_world_has_moved_on(monkeypatch, gcs):
-    make_wheel("links", "helper", "1", files={"helper.py": "VALUE = 'undeclared_one'"})
-    monkeypatch.setenv("PIP_FIND_LINKS", str(Path("links").absolute()))
+def test_a_failure_replays_after_the_world_has_moved_on(links, gcs):
+    make_wheel(links, "helper", "1", files={"helper.py": "VALUE = 'undeclared_one'"})
     script = setup_py("define_macros=[('VALUE', helper.VALUE)]", "import helper")
     project = demo({"setup.py": script, "envs/default": "WY_BUILD_REQUIRES=helper"})
     write(project, {"include/answer.h": "#define ANSWER VALUE\n"})
     wheelyard("build", project, *PY, status=1)
-    make_wheel("links", "helper", "2", files={"helper.py": "VALUE = '2'"})
+    make_wheel(links, "helper", "2", files={"helper.py": "VALUE = '2'"})
     commit(project, {"include/answer.h": "#define ANSWER 1\n", "envs/default": "exit 1"})
     before = tree(project)
     gcs.put("run.json", Path("build_output/run.json").read_bytes())

@@ -1,5 +1,6 @@
 """What can be learnt of a project without running its code."""
 
+import ast
 import configparser
 import re
 import tomllib
@@ -8,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -101,8 +103,22 @@ def static_identity(project: Path, *, is_sdist: bool) -> Identity:
         with suppress(configparser.Error, UnicodeDecodeError):
             config.read(project / "setup.cfg", "utf-8-sig")
         requires_python = config.get("options", "python_requires", fallback="")
+        requires_python = _literal_python_requires(project / "setup.py") or requires_python
     version = _normal_version(str(declared.get("version", "")), "pyproject.toml")
     return Identity(str(declared.get("name", "")), version, str(requires_python))
+
+
+def _literal_python_requires(script: Path) -> str:
+    """Saves asking the backend, where setup.py plainly says `python_requires="..."` once."""
+    with (
+        suppress(OSError, SyntaxError, ValueError, RecursionError),
+        catch_warnings(action="ignore"),
+    ):
+        nodes = ast.walk(ast.parse(script.read_bytes()))
+        match [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "python_requires"]:
+            case [ast.Constant(value=str(specifier))]:
+                return specifier
+    return ""
 
 
 def identity_from(metadata: bytes) -> Identity:

@@ -67,6 +67,8 @@ def scaffold(project: Path, ci: str) -> Scaffold:
         *("<%", "%>", "<<", ">>"),
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         undefined=StrictUndefined,
+        # A macro's last newline would double the one that follows its call.
+        finalize=lambda value: str(value).rstrip("\n"),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,

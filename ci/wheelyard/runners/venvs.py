@@ -79,7 +79,7 @@ def _compile(
     write_whole(wanted, "\n".join(requirements).encode())
     python = (venv or workspace.toolchain.prefix("build_python")) / "bin/python"
     argv: list[str | Path] = ["uv", "pip", "compile", "--python", python, wanted]
-    argv += ["--quiet", "--no-header", "--no-annotate"]
+    argv += ["--quiet", "--no-header", "--no-annotate", *_index_flags(workspace)]
     argv += ["--constraint", constraints] if constraints else []
     argv += ["--no-emit-package", leave_out] if leave_out else []
     # An older release with a wheel is better than compiling the newest.
@@ -91,6 +91,12 @@ def _compile(
     lines = (line.strip() for line in done.text.splitlines())
     pins = [line for line in lines if line and not line.startswith("#")]
     return [pin.replace(str(workspace.folder), _WORK) for pin in pins]
+
+
+def _index_flags(workspace: Workspace) -> list[str]:
+    """uv has no variable for this."""
+    is_offline = workspace.env.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on")
+    return ["--no-index"] if is_offline else []
 
 
 def install(workspace: Workspace, venv: Path, pins: Sequence[str]) -> None:
@@ -107,7 +113,7 @@ def install_wheel(workspace: Workspace, venv: Path, wheel: Path) -> None:
 
 def _pip_install(workspace: Workspace, venv: Path, *what: str | Path) -> None:
     argv = ("uv", "pip", "install", "--no-deps", "--python", venv / "bin/python", *what)
-    if not (done := workspace.run(workspace.command(argv))).ok:
+    if not (done := workspace.run(workspace.command([*argv, *_index_flags(workspace)]))).ok:
         raise _failure("cannot install", done)
     if (emulator := venv / "bin/emulate").exists():
         for program in list((venv / "bin").iterdir()):

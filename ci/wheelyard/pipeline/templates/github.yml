@@ -63,7 +63,7 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-<< set_up(true) ->>
+<< set_up(true) >>
       - id: plan
         run: |
           matrix=$(wheelyard plan "$JOB"<< source >> --format github)
@@ -87,8 +87,8 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-<< set_up(true) ->>
-<< get_plan() ->>
+<< set_up(true) >>
+<< get_plan() >>
       - uses: actions/cache@v4
         if: env.JOB != 'release'
         with:
@@ -102,7 +102,7 @@ jobs:
           TARGET: ${{ matrix.target }}
         run: wheelyard run "$JOB"<< source >> --plan "$RUNNER_TEMP/plan/plan.json" --target "$TARGET"
 <% if publishes %>
-<< google("matrix.stages && ") ->>
+<< google("matrix.stages && ") >>
       - name: Stage
         if: matrix.stages
         run: wheelyard stage
@@ -127,8 +127,8 @@ jobs:
       pull-requests: write
 <% endif %>
     steps:
-<< set_up(false) ->>
-<< get_plan() ->>
+<< set_up(false) >>
+<< get_plan() >>
       - uses: actions/download-artifact@v5
         with:
           pattern: output-*
@@ -142,7 +142,7 @@ jobs:
           mkdir -p outputs
           wheelyard report outputs --plan "$RUNNER_TEMP/plan/plan.json" --comment
 <% if publishes %>
-<< google("") ->>
+<< google("") >>
       - name: Promote
         run: |
           << collect_staging >>
