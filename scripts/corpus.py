@@ -36,13 +36,16 @@ CORPUS = (
 )
 
 
+def index_url() -> str:
+    return (os.environ.get("PIP_INDEX_URL") or simple_url_for(DEFAULT_REPOSITORY)).rstrip("/")
+
+
 def download(key: str) -> Path:
     """A pinned file, by its key in corpus.json."""
     filename, sha256 = PINS[key]
     if not (path := DOWNLOADS / filename).exists():
-        index = os.environ.get("PIP_INDEX_URL") or simple_url_for(DEFAULT_REPOSITORY)
         project = key.partition(":")[0]
-        page = requests.get(f"{index.rstrip('/')}/{project}/", timeout=120)
+        page = requests.get(f"{index_url()}/{project}/", timeout=120)
         link = re.search(rf'href="([^"#]*{re.escape(filename)})', page.text)
         if not link:
             sys.exit(f"the index does not list {filename}")
