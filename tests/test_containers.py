@@ -22,6 +22,10 @@ from support.processes import (
     wheelyard,
 )
 from support.projects import MODULE, SLOW_C, answers, demo, example, targets, write
+from support.tools import default_settings
+from wheelyard.runners import image
+from wheelyard.toolchain import catalog
+from wheelyard.toolchain.locks import lock_for
 
 pytestmark = pytest.mark.system
 PY = ("--python", "3.12")
@@ -177,10 +181,14 @@ def test_push_and_pull(engine, registry, monkeypatch):
 
 
 def test_somebody_elses_manylinux_image(engine):
+    python, compiler = (
+        image.TOOLCHAINS / lock_for(each, default_settings()).key
+        for each in (catalog.python("3.12", "x86_64"), catalog.compiler("x86_64", "2_17"))
+    )
     recipe = f"""FROM {os.environ["IMAGE"]} AS ours
 FROM {engines.BASE_IMAGE}
-COPY --from=ours /opt/wheelyard/toolchains/python-3.12-x86_64-*/ /opt/python/cp312-cp312/
-COPY --from=ours /opt/wheelyard/toolchains/gcc-x86_64-*/ /opt/theirs/
+COPY --from=ours {python}/ /opt/python/cp312-cp312/
+COPY --from=ours {compiler}/ /opt/theirs/
 WORKDIR /opt/theirs
 RUN printf '#!/bin/sh\\nexec %s -DANSWER=7 "$@"\\n' $PWD/bin/*-gnu-gcc > gcc && chmod +x gcc
 ENV PATH=/opt/theirs:$PATH

@@ -68,7 +68,9 @@ def podman():
     with _folder() as folder:
         limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
         highest = {name: resource.getrlimit(limit)[1] for name, limit in limits.items()}
-        ulimits = [f"{name}={n}:{n}" for name, n in highest.items() if n > 0]
+        # Podman lowers its own limit on processes to this, and a container cannot exceed it.
+        most = int(Path("/proc/sys/kernel/pid_max").read_text())
+        ulimits = [f"{name}={min(n, most)}:{min(n, most)}" for name, n in highest.items() if n > 0]
         (folder / "containers.conf").write_text(
             f"[containers]\ndefault_ulimits = {ulimits}\n"
             f'[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\n'
