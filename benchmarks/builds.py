@@ -46,7 +46,7 @@ class Bench:
 
     def cibuildwheel(self, project, name, ccache, more=None):
         # In place of the project's own table, which would run its whole test suite.
-        (project / "../empty.toml").touch()
+        (project / "../empty.toml").write_text("[tool.cibuildwheel]")
         env = {
             "CIBW_BUILD": " ".join(f"cp{p.replace('.', '')}-manylinux_x86_64" for p in PYTHONS),
             "CIBW_MANYLINUX_X86_64_IMAGE": THEIR_IMAGE,
@@ -107,8 +107,8 @@ def against_cibuildwheel(repeats):
         cached = (bench.tuned_cibuildwheel, bench.wheelyard, bench.wheelyard_on_the_host)
         costs = defaultdict(list)
         for name in EDITED:
-            # Unmeasured, so that every download is present afterwards.
-            for contender in (*cached, *[bench.cibuildwheel] * (not costs)):
+            # Unmeasured: afterwards the mirror holds this project's build requirements.
+            for contender in (bench.wheelyard, bench.wheelyard_on_the_host):
                 _timed_build(contender, name, Path("warming-up").absolute())
             for _ in range(repeats):
                 # It keeps nothing between runs, so it has one figure.
