@@ -13,7 +13,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from corpus import download
+from corpus import download, unpack
 from measure import BIN, measure, print_table, typical
 from mirror import Mirror
 from support import engines
@@ -77,8 +77,7 @@ class Bench:
 def _timed_build(contender, name, ccache, *, edit=False):
     """Always from a new path."""
     with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
-        shutil.unpack_archive(download(name), folder)
-        (project,) = Path(folder).iterdir()
+        project = unpack(name, Path(folder))
         if edit:
             with (project / EDITED[name]).open("a") as source:
                 source.write(f"\nint edited_{os.urandom(4).hex()}(void) {{ return 1; }}\n")

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from corpus import CORPUS, PINS, download
+from corpus import CORPUS, PINS, download, unpack
 from measure import BIN, print_table
 from support import engines
 from support.installs import as_nobody, installed, public_folder
@@ -83,9 +83,7 @@ def reproducible_wheels():
 def init_and_presubmit():
     rows = []
     for name in ("kiwisolver", "mapbox-earcut", "zstandard", "bottleneck"):
-        shutil.unpack_archive(download(name), name)
-        (project,) = Path(name).iterdir()
-        commit(project)
+        commit(project := unpack(name, Path(name)))
         git(project, "tag", project.name.rpartition("-")[2])
         wheelyard("init", cwd=project)
         wheelyard("run", "presubmit", cwd=project)

@@ -63,6 +63,13 @@ def output_of(*argv: str | Path) -> str:
     return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def unpack(name: str, folder: Path) -> Path:
+    """Returns the project's folder."""
+    folder.mkdir(exist_ok=True)
+    output_of("tar", "--no-same-owner", "-xf", download(name), "-C", folder)
+    return next(folder.iterdir())
+
+
 def verify(wheel: Path, scratch: Path) -> None:
     """A second opinion, from auditwheel and readelf."""
     shown = " ".join(output_of(sys.executable, "-m", "auditwheel", "show", wheel).split())

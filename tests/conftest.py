@@ -23,8 +23,6 @@ os.environ |= {
     "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
     "SE_OFFLINE": "true",
     "GIT_CONFIG_GLOBAL": os.devnull,
-    **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},
 }
 
 settings.register_profile(

@@ -48,7 +48,9 @@ def write(folder, files):
 
 
 def git(folder, *args):
-    return run("git", "-c", "protocol.file.allow=always", *args, cwd=folder).stdout.strip()
+    settings = ("protocol.file.allow=always", "user.name=test", "user.email=test@example.com")
+    flags = (word for setting in settings for word in ("-c", setting))
+    return run("git", *flags, *args, cwd=folder).stdout.strip()
 
 
 def commit(folder, files=None, message="change"):

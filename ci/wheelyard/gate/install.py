@@ -89,7 +89,7 @@ def _import_faults(workspace: Workspace, wheel: Inspection, venv: Path) -> Itera
         ],
     }
     write_whole(workspace.folder / "imports.json", json.dumps(request).encode())
-    argv: Argv = ["python", "-B", workspace.script(_PROBE), workspace.folder / "imports.json"]
+    argv: Argv = ["python", workspace.script(_PROBE), workspace.folder / "imports.json"]
     empty = workspace.folder / "empty"
     empty.mkdir(exist_ok=True)
     # The envs' exports are for the build. Users have no such search paths.

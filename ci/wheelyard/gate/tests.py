@@ -36,6 +36,8 @@ def run_tests(
     ]
     venv = install.install_in_new_venv(workspace, wheel, "test", settings.test_extras, wanted)
     _keep_source_from_shadowing(venvs.site_packages(workspace, venv), wheel, project)
+    if workspace.toolchain.target.cross:
+        venvs.byte_compile(workspace, venv)
     junit = workspace.folder / "junit"
     junit.mkdir()
     env = {

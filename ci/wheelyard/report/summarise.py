@@ -118,7 +118,8 @@ def _add_target(summary: Summary, target: TargetRecord, replay: str) -> None:
     counts = summary.by_target.setdefault(target.id, Counts())
     summary.passed_watched.update(step.name for step in target.steps if step.status == "passed")
     for group in summary.failures.values():
-        if group.failures[0][1] == target.id:
+        # Most laptops would have to emulate aarch64.
+        if target.id == min(group.targets, key=lambda name: "aarch64" in name):
             group.reproduce = replay
     step = target.failed_step
     if target.status == "passed" or (step and step.name in ("test", "lint") and counts.failed):

@@ -111,6 +111,14 @@ def install_wheel(workspace: Workspace, venv: Path, wheel: Path) -> None:
     _pip_install(workspace, venv, "--no-cache", wheel)
 
 
+def byte_compile(workspace: Workspace, venv: Path) -> None:
+    """With the native Python, which writes the same bytecode many times faster than QEMU."""
+    python = workspace.toolchain.prefix("build_python") / "bin/python"
+    argv = (python, "-W", "ignore", "-m", "compileall", "-qq", site_packages(workspace, venv))
+    # A file that does not compile is for the import to report.
+    workspace.runner.run(workspace.command(argv), len)
+
+
 def _pip_install(workspace: Workspace, venv: Path, *what: str | Path) -> None:
     argv = ("uv", "pip", "install", "--no-deps", "--python", venv / "bin/python", *what)
     if not (done := workspace.run(workspace.command([*argv, *_index_flags(workspace)]))).ok:
