@@ -135,6 +135,11 @@ def test_a_list_may_change_form(text, expected):
     assert resolve(text).settings.waive == expected
 
 
+def test_a_no_break_space_does_not_silently_join_a_lists_words(cli):
+    said = cli("env", "--set", "WY_TEST_REQUIRES=pytest\xa0numpy", status=2).stderr
+    assert "no-break space" in said
+
+
 @given(st.lists(st.text("ab '\"\\$*é>;", min_size=1, max_size=6), max_size=4))
 def test_an_array_keeps_its_words(words):
     assert resolve(f"WY_WAIVE=({shlex.join(words)})").settings.waive == tuple(words)

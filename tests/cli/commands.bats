@@ -54,3 +54,9 @@ setup() {
   [[ $output == 14* ]]
   run -5 wheelyard exec -C tally -- bash -c 'exit 5'
 }
+
+@test "output is UTF-8 whatever the locale" {
+  echo '<testsuite><testcase name="a"><failure message="café"/></testcase></testsuite>' >r.xml
+  run -1 env LC_ALL=C PYTHONCOERCECLOCALE=0 PYTHONUTF8=0 wheelyard report r.xml
+  [[ $output == *"1. café"* ]]
+}

@@ -1,5 +1,6 @@
 """The entry point, and the one place that prints errors and exits."""
 
+import io
 import signal
 import sys
 from importlib import import_module
@@ -94,6 +95,9 @@ def _explain(error: BaseException) -> int:
 
 
 def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # `nohup` ignores SIGHUP on purpose.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

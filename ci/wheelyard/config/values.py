@@ -12,6 +12,8 @@ from wheelyard.units import parse_size
 
 
 def words(text: str) -> tuple[str, ...]:
+    if "\N{NO-BREAK SPACE}" in text:
+        raise ValueError("plain spaces; \\xa0 is a no-break space, as pasted from a web page")
     try:
         return tuple(word for word in shlex.split(text) if word)
     except ValueError:
