@@ -182,6 +182,16 @@ def test_a_renamed_wheel_that_looks_up_its_old_name(cli):
     )
 
 
+def test_looking_up_a_missing_dependency_is_no_old_name(cli):
+    wheel = importing("from importlib.metadata import version; version('some-plugin')")
+    assert list(check(cli, wheel)) == ["import"]
+
+
+def test_modules_in_a_bare_namespace_are_imported_whatever_a_pth_file_prints(cli):
+    files = {"space/core.py": "import absent", "a.pth": """import os; print('["')"""}
+    assert "No module named 'absent'" in check(cli, make_wheel(files=files))["import"]
+
+
 def test_an_extension_that_nothing_imports_must_still_load(cli):
     module = linked_to("libfoo.so.1", "foo")
     files = {

@@ -75,6 +75,16 @@ BROKEN = [
             make_wheel(files={"a": NOISE}), lambda d: d.replace(NOISE[99:103], b"xxxx")
         ),
     ),
+    ("archive-damaged", lambda: edit_bytes(make_sdist(), lambda data: data[:-4])),
+    ("archive-duplicate", with_files({"a/b": "", "a/b/c/d": ""})),
+    ("archive-duplicate", with_files({"a/b": "", "a/./b": ""})),
+    ("metadata", with_headers("Requires-Python: <3.12", tag="cp312-cp312-win_amd64")),
+    ("metadata", with_headers("Requires-Python: >=3.9", "Requires-Python: >=3.10")),
+    ("entry-points", with_files({"INFO/entry_points.txt": "[console_scripts]\nx = :"})),
+    (
+        "elf-damaged",
+        with_files({"a.cpython-312-x86_64-linux-gnu.so": ""}, tag="cp312-cp312-manylinux1_x86_64"),
+    ),
     ("archive-limit", with_files({"INFO/METADATA": "x" * (2**24 + 1)})),
     ("archive-duplicate", lambda: append(make_wheel(), member("demo/__init__.py"))),
     ("archive-duplicate", with_files({"a.py": "", "demo-1.0.data/purelib/a.py": ""})),

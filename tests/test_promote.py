@@ -521,6 +521,12 @@ def test_a_large_wheel_is_streamed(bucket, pypi):
     )
 
 
+def test_one_version_cannot_be_published_under_two_spellings(cli):
+    cli("publish", "--no-install", make_wheel(version="1.0"))
+    said = cli("publish", "--no-install", make_wheel(version="1.0.0"), status=1).stderr
+    assert "has this version as 1.0." in said
+
+
 def test_files_of_format_1_still_open(cli):
     """These were written by the first release, and must never be regenerated."""
     stored = Path(shutil.copytree(ROOT / "tests/data/format-1", "build_output"))

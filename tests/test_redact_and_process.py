@@ -61,3 +61,9 @@ def test_endings():
     assert process.run(["bash", "-c", "exit 3"]).ending == "exited with status 3"
     with pytest.raises(InfraError, match="no-such-program was not found"):
         process.run(["no-such-program"])
+
+
+def test_which_names_hold_secrets():
+    secret = ["PGPASSWORD", "MYSQL_PWD", "DB_PASS", "GH_PAT", "AZURE_STORAGE_KEY", "NPM_TOKEN"]
+    public = ["PWD", "OLDPWD", "PATH", "WY_PASS_ENV", "TOKEN_FILE", "TOKENIZERS_PARALLELISM"]
+    assert [name for name in secret + public if redact.is_secret_name(name)] == secret

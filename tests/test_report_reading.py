@@ -258,6 +258,13 @@ def test_five_thousand_failures_have_three_causes():
     assert len(summary.groups) == 3 and summary.groups[0].file == "demo/core.py"
 
 
+CRASH = """Fatal Python error: Segmentation fault
+
+Current thread 0x00007f0000000000 (most recent call first):
+  File "%s", line 10 in work
+  File "runpy.py", line 198 in _run_module_as_main"""
+
+
 @pytest.mark.parametrize(
     ("one", "other"),
     [
@@ -276,10 +283,44 @@ def test_five_thousand_failures_have_three_causes():
         (failure("AssertionError: \nShapes differ"), failure("AssertionError: \nTypes differ")),
         (failure("Failed", "E   TypeError: a"), failure("Failed", "E   ValueError: a")),
         (failure("Failed"), failure("Failed")),
+        (failure("driver error 0xC0000005"), failure("driver error 0x80070002")),
+        (failure("unsupported type id 7"), failure("unsupported type id 12")),
+        (failure("no /tmp/x1/config"), failure("no /tmp/x2/weights")),
+        (
+            failure("IndexError", 'File "pkg/a.py", line 1, in first'),
+            failure("IndexError", 'File "pkg/a.py", line 9, in second'),
+        ),
+        (failure("", CRASH % "conv.py"), failure("", CRASH % "io.py")),
     ],
 )
 def test_different_causes_are_never_merged(one, other):
     assert len(read(suite(case("a", one), case("b", other))).groups) == 2
+
+
+@pytest.mark.parametrize(
+    ("message", "text", "cause"),
+    [
+        ("", "Error: connect ECONNREFUSED", "Error: connect ECONNREFUSED"),
+        ("", "ERROR: test_{n}\nTraceback:\nImportError: no x", "ImportError: no x"),
+        ("assert {n} == 0", "tests/test_a.py:3: AssertionError", "assert 1 == 0"),
+        ("Failed", "=== RUN Test{n}\n a.go:1: no db\n--- FAIL: Test{n} (0.00s)", "a.go:1: no db"),
+    ],
+)
+def test_one_cause_is_not_split(message, text, cause):
+    cases = (case(f"t[{n}]", failure(message.format(n=n), text.format(n=n))) for n in (1, 2))
+    assert [group.cause for group in read(suite(*cases)).groups] == [cause]
+
+
+def test_an_interrupted_pytest_is_not_green():
+    summary = read(suite(case(), '<testcase time="0.000"/>', name="pytest"))
+    assert counts(summary) == (1, 0, 0, 0) and "interrupted" in summary.problems[0]
+
+
+def test_failing_on_another_target_than_before_is_new():
+    write("old", {"x86_64/r.xml": suite(case()), "aarch64/r.xml": suite(FAILED)})
+    for struck, other, status in (("x86_64", "aarch64", "new"), ("aarch64", "x86_64", "known")):
+        files = {f"{struck}/r.xml": suite(FAILED), f"{other}/r.xml": suite(case())}
+        assert read(files, baseline=[Path("old")]).groups[0].status == status
 
 
 def test_a_baseline_tells_new_known_and_fixed(cli):

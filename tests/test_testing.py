@@ -124,6 +124,13 @@ def test_outside_wheels_are_tested_before_they_are_published():
     assert not Path("build_output/store/final").exists()
 
 
+def test_outside_wheels_cannot_skip_their_tests_and_a_dry_run_leaves_nothing():
+    publish = ("publish", make_wheel("dist"), "--set", "WY_TEST_COMMAND=true")
+    assert "--no-install would skip" in wheelyard(*publish, "--no-install", status=1).stderr
+    assert "would write" in wheelyard(*publish, "--dry-run").stdout
+    assert not Path("build_output").exists()
+
+
 def test_lint_looks_at_what_changed():
     jobs = """
 lint:

@@ -78,7 +78,7 @@ def command(
             if result in wanted or (result.exists() and any(map(result.samefile, wheels))):
                 raise UsageError(
                     f"{result} would replace an input, or another result",
-                    "Choose another output folder, or stamp these wheels separately.",
+                    "Choose another output folder. Variants of one version each need their own.",
                 )
             wanted[result] = wheel, change
     for wheel, change in wanted.values():

@@ -3,10 +3,11 @@
 import configparser
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from packaging.metadata import RawMetadata
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from wheelyard.gate.rules import Fault
@@ -39,6 +40,17 @@ def identity_faults(raw: RawMetadata, project: str, version: str, member: str) -
             continue
         if kind is Version and value != Version(version):
             yield Fault("file-name", member, f"it has version {text}, but the file says {version}")
+
+
+def python_faults(data: bytes, name: WheelName, member: str) -> Iterator[Fault]:
+    if len(given := header_values(data, "Requires-Python")) > 1:
+        yield Fault("metadata", member, "Requires-Python is repeated")
+    minors = [found[1] for tag in name.tags if (found := re.fullmatch(r"cp3(\d+)[a-z]*", tag.abi))]
+    versions = [f"3.{minor}.{micro}" for minor in minors for micro in (0, 99)]
+    with suppress(InvalidSpecifier):
+        wanted = SpecifierSet(",".join(given))
+        if len(minors) == len(name.tags) and not any(map(wanted.contains, versions)):
+            yield Fault("metadata", member, f"Requires-Python {wanted} rules out {name.abi}")
 
 
 def dist_info_faults(archive: Archive, dist_info: str, name: WheelName) -> Iterator[Fault]:
@@ -82,5 +94,5 @@ def entry_point_faults(data: bytes, member: str) -> Iterator[Fault]:
         for script, target in parser.items(section):
             if not re.fullmatch(r"[\w.-]+", script):
                 yield Fault("entry-points", member, f"{script!r} is not a valid script name")
-            elif ":" not in target:
+            elif not re.fullmatch(r"[\w.-]+\s*:\s*[\w.]+\s*(\[.*\])?", target):
                 yield Fault("entry-points", member, f"{script} must point to module:function")

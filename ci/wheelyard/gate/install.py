@@ -15,8 +15,10 @@ from wheelyard.gate.static import Inspection
 from wheelyard.process import Argv
 from wheelyard.runners import venvs
 from wheelyard.runners.workspace import Workspace
+from wheelyard.wheel.name import escaped
 
 _PROBE = Path(__file__).parent / "inside/try_imports.py"
+_MARK = "\0failure\0"
 
 
 def install_in_new_venv(
@@ -102,8 +104,8 @@ def _import_faults(workspace: Workspace, wheel: Inspection, venv: Path) -> Itera
         yield Fault("import-crash", "", f"Python {done.ending}:\n{done.last_lines()}")
     for line in done.text.splitlines():
         # A .pth file in the wheel may print before the probe starts.
-        if line.startswith('["'):
-            kind, subject, outcome, detail = json.loads(line)
+        if line.startswith(_MARK):
+            kind, subject, outcome, detail = json.loads(line.removeprefix(_MARK))
             detail = detail.replace(f"{site}/", "").strip()
             if fault := _fault(kind, subject, outcome, detail, wheel, workspace):
                 yield fault
@@ -135,5 +137,8 @@ def _fault(
     )
     if looked_up and f'File "{subject.partition(".")[0]}' in detail:
         old, new = looked_up[1] or looked_up[2], wheel.metadata["name"]
-        return Fault("import-old-name", subject, f"it looks up {old}, but the wheel is named {new}")
+        # Any other name is that of a missing dependency.
+        if any(escaped(old) in escaped(own) for own in (new, subject)):
+            message = f"it looks up {old}, but the wheel is named {new}"
+            return Fault("import-old-name", subject, message)
     return Fault("import", subject, detail)

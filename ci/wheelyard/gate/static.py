@@ -186,6 +186,7 @@ def _description_faults(
         data = archive.read(member)
         raw = found.metadata = metadata.parse_metadata(data)
         yield from description.identity_faults(raw, name.project, name.version, member)
+        yield from description.python_faults(data, name, member)
         yield from pypi.metadata_faults(data, raw, member)
         yield from pypi.license_faults(raw, dist_info, archive.by_name)
 
@@ -218,4 +219,13 @@ def _top_level(archive: Archive) -> list[str]:
             )
         if parts and all(part.isidentifier() for part in parts) and parts != ["__main__"]:
             names.add(".".join(parts))
+    if not packages and all(len(parts) > 1 for parts in code):
+        # An empty namespace imports nothing. Beside a real package, these may be stray scripts.
+        depth = min(map(len, code), default=0)
+        modules = ([*parts[:-1], parts[-1].removesuffix(".py")] for parts in code)
+        names |= {
+            ".".join(parts)
+            for parts in modules
+            if len(parts) == depth and all(map(str.isidentifier, parts)) and parts[-1] != "__main__"
+        }
     return sorted(names)

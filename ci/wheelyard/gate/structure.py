@@ -1,10 +1,12 @@
 """Rules on the zip itself, on where members install, and on RECORD."""
 
+import posixpath
 import re
 import stat
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from wheelyard.gate.rules import Fault
 from wheelyard.wheel import archive as zips
@@ -28,10 +30,14 @@ _SINGLE_EXTRAS = (0x0001, 0x7075)
 
 
 def zip_faults(archive: Archive) -> Iterator[Fault]:
-    paths = Counter(installed_path(m.filename) for m in archive.members if not zips.is_folder(m))
+    files = (member.filename for member in archive.members if not zips.is_folder(member))
+    paths = Counter(posixpath.normpath(installed_path(name)) for name in files)
     for path, count in paths.items():
         if count > 1:
             yield Fault("archive-duplicate", path, f"{count} members install to this path")
+    folders = map(PurePosixPath, set(map(posixpath.dirname, paths)))
+    for path in sorted(paths.keys() & {str(p) for each in folders for p in (each, *each.parents)}):
+        yield Fault("archive-duplicate", path, "this is both a file and a folder")
     oddities: dict[str, list[str]] = {}
     for member in archive.members:
         yield from _path_faults(member)

@@ -139,14 +139,17 @@ class Examiner:
             with terminal.activity(f"installing {found.path.name} for {config.target.id}"):
                 return list(install.install_faults(workspace, found, project))
 
-    def test(self, wheels: Sequence[tuple[Inspection, Target]]) -> Recorder:
-        """The results join the output folder's record, so `stage` sees a failure too."""
+    def test(self, wheels: Sequence[tuple[Inspection, Target]], *, keep: bool = True) -> Recorder:
+        """Kept results join the output folder's record, so `stage` sees a failure too."""
         from wheelyard.pipeline.run import recording
         from wheelyard.pipeline.scheduler import new_entry
         from wheelyard.pipeline.testing import test_step
         from wheelyard.runners.workspace import open_workspace
 
         session = self.session
+        if not keep:
+            scratch = replace(session.request, output=session.machine.folder / "output")
+            session = replace(session, request=scratch)
         with recording(session, amend=True) as recorder:
             entries = recorder.record.targets
             taken: set[str] = set()

@@ -17,7 +17,7 @@ from wheelyard.errors import UsageError, WorkError
 from wheelyard.files import sha256_of
 from wheelyard.gate import rules, static
 from wheelyard.pipeline import output as outputs
-from wheelyard.pipeline.outside import open_examiner, require_files
+from wheelyard.pipeline.outside import open_examiner, require_files, targets_for
 from wheelyard.pipeline.plan import LINT, Plan
 from wheelyard.pipeline.session import checked
 from wheelyard.record import Artifact, Origin, RunRecord, TargetRecord, Value
@@ -185,7 +185,11 @@ class _Vetted:
 
 
 def _vet(
-    request: Request, paths: Sequence[Path], layers: Layers | None, with_install: bool
+    request: Request,
+    paths: Sequence[Path],
+    layers: Layers | None,
+    with_install: bool,
+    dry_run: bool,
 ) -> _Vetted:
     """Our own files keep their recorded verdict. Others go through the gate and the tests."""
     require_files(paths)
@@ -212,12 +216,19 @@ def _vet(
                     f"{path.name} fails the gate:\n{rules.describe(errors or findings)}"
                 )
                 continue
+            if settings.test_command and not verdict.runs_on and found.name:
+                if targets_for(path, ())[1]:
+                    refusals.append(
+                        f"{path.name} has tests, which --no-install would skip.\n"
+                        "Drop that option, or if it was tested elsewhere, --set WY_TEST_COMMAND="
+                    )
+                found.not_checked.append("the project's tests")
             for gap in found.not_checked:
                 terminal.say(f"{path.name}: not checked: {gap}")
             shipments.append(Shipment(found.artifact(settings), path))
             to_test += [(found, target) for target in verdict.runs_on if settings.test_command]
         preflight.refuse(refusals)
-        if to_test and (errors_found := examiner.test(to_test).errors):
+        if to_test and (errors_found := examiner.test(to_test, keep=not dry_run).errors):
             raise errors_found[0]
     return _Vetted(shipments, config)
 
@@ -249,7 +260,11 @@ def stage_files(
     request: Request, paths: Sequence[Path], plan: Plan | None, *, dry_run: bool, with_install: bool
 ) -> list[str]:
     vetted = _vet(
-        request, paths, recorded_layers(request, plan.settings) if plan else None, with_install
+        request,
+        paths,
+        recorded_layers(request, plan.settings) if plan else None,
+        with_install,
+        dry_run,
     )
     project, version = (plan.project, plan.version) if plan else vetted.project_and_version
     origin = (
@@ -302,7 +317,7 @@ def promote_file(request: Request, plan_file: Path, *, dry_run: bool) -> list[st
 def publish_files(
     request: Request, paths: Sequence[Path], *, dry_run: bool, with_install: bool
 ) -> list[str]:
-    vetted = _vet(request, paths, None, with_install)
+    vetted = _vet(request, paths, None, with_install, dry_run)
     release = Release(*vetted.project_and_version, vetted.shipments)
     outcome = promote(
         release, Destinations(vetted.config.settings, request.output), dry_run=dry_run

@@ -40,7 +40,8 @@ def change(store: Store, add: Iterable[Manifest] = (), remove: Collection[str] =
         if page is None:
             entries = dict(entry for each in _all_manifests(store) for entry in _entries(each))
         else:
-            entries = {unquote(link[1]): link[0] for link in _LINK.finditer(page.decode())}
+            text = page.decode(errors="replace")
+            entries = {unquote(link[1]): link[0] for link in _LINK.finditer(text)}
         entries |= added
         lines = (f"{entries[path]}\n" for path in sorted(entries) if path not in remove)
         return f"{_HEAD}{''.join(lines)}</html>\n".encode()

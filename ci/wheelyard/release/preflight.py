@@ -80,10 +80,13 @@ def check(
     )
     refuse(list(set_problems(release, settings)))
     problems = list(_store_problems(release, destinations))
-    released = dict.fromkeys(
-        versions_in(destinations.final.folders(canonicalize_name(release.project))),
-        destinations.final.uri,
-    )
+    stored = versions_in(destinations.final.folders(canonicalize_name(release.project)))
+    released = dict.fromkeys(stored, destinations.final.uri)
+    problems += [
+        f"{destinations.final.uri} has this version as {each}. Spell it that way."
+        for each in stored
+        if each == Version(release.version) and str(each) != str(Version(release.version))
+    ]
     listings = {}
     for index in destinations.indexes:
         try:
@@ -99,8 +102,8 @@ def check(
     if version.is_devrelease and newest > version:
         problems.append(
             f"the nightly {version} sorts below {newest} at {released[newest]}, "
-            "so pip would ignore "
-            "it.\nRaise the project's version, or set WY_NIGHTLY_BUMP to patch or minor."
+            "so pip would ignore it.\n"
+            "Raise the project's version, or set WY_NIGHTLY_BUMP to patch or minor."
         )
     refuse(problems)
     return listings

@@ -206,6 +206,9 @@ class _Report:
         parent = element.getparent()
         assert parent is not None
         suite, runner = self._suite_of(parent)
+        if runner == "pytest" and not len(element) and "name" not in element.attrib:
+            self._tally.summary.problems.append(f"{self._path}: pytest was interrupted")
+            return
         case = Case(
             element.get("classname", ""),
             element.get("name", ""),

@@ -4,8 +4,10 @@ import multiprocessing
 import os
 import shlex
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -25,10 +27,25 @@ _MAX_PROCESSES = 4
 
 class _BaselineGroup(msgspec.Struct):
     tests: list[str]
+    targets: dict[str, int] = {}
 
 
-class _Baseline(msgspec.Struct):
+class _Saved(msgspec.Struct):
     groups: list[_BaselineGroup]
+    targets: dict[str, object] = {}
+
+
+@dataclass
+class _Baseline:
+    failed_on: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """For each test, its targets."""
+    targets: set[str] = field(default_factory=set)
+
+    def knows(self, test: str, target: str) -> bool:
+        """A test that passed on this target before is new here, wherever else it failed."""
+        return test in self.failed_on and (
+            target in self.failed_on[test] or target not in self.targets
+        )
 
 
 def replay_command(record: Path, target: str) -> str:
@@ -43,7 +60,8 @@ def summarise(
     baseline: Sequence[Path] = (),
     expected_targets: Collection[str] = (),
 ) -> Summary:
-    failed_before = _failed_in(baseline, merge_retries) if baseline else frozenset()
+    before = _read_baseline(baseline, merge_retries)
+    failed_before = frozenset(before.failed_on)
     found = discover(paths, merge_retries)
     summary = _read_all(found.units, merge_retries, failed_before)
     for path in found.records:
@@ -60,27 +78,33 @@ def summarise(
     summary.problems = [shortened(problem, 600) for problem in summary.problems]
     if baseline:
         for group in summary.failures.values():
-            group.new_tests = [test for test in group.tests if test not in failed_before]
+            new = (test for test, target in group.failures if not before.knows(test, target))
+            group.new_tests = list(dict.fromkeys(new))
             group.status = "new" if group.new_tests else "known"
         failing = {test for group in summary.failures.values() for test in group.tests}
         summary.fixed = sorted((summary.passed_watched & failed_before) - failing)
     return summary
 
 
-def _failed_in(baseline: Sequence[Path], merge_retries: bool) -> frozenset[str]:
+def _read_baseline(baseline: Sequence[Path], merge_retries: bool) -> _Baseline:
     """Takes reports, output folders, or a summary in JSON."""
     saved = [path for path in baseline if path.suffix == ".json" and path.name != "run.json"]
-    tests = {
-        t for path in saved for group in documents.load(path, _Baseline).groups for t in group.tests
-    }
+    found = _Baseline()
+    for document in (documents.load(path, _Saved) for path in saved):
+        found.targets.update(document.targets)
+        for group in document.groups:
+            for test in group.tests:
+                found.failed_on[test].update(group.targets)
     if rest := [path for path in baseline if path not in saved]:
         before = summarise(rest, merge_retries=merge_retries)
         if not before.by_target:
             raise UsageError(
                 f"the baseline is of no use: {before.problems[0]}", "Check --baseline."
             )
-        tests.update(test for group in before.failures.values() for test in group.tests)
-    return frozenset(tests)
+        found.targets.update(before.by_target)
+        for test, target in (pair for each in before.failures.values() for pair in each.failures):
+            found.failed_on[test].add(target)
+    return found
 
 
 def _read_batch(units: Sequence[Unit], merge_retries: bool, watched: Collection[str]) -> Summary:

@@ -69,12 +69,11 @@ def add_failure(
     groups: dict[str, Group], test: str, target: str, details: list[Detail], reproduce: str
 ) -> None:
     first = details[0]
-    cause = causes.cause_of(first.kind, first.message, first.text)
+    cause = causes.cause_of(first.kind, first.message, first.text, parametrised="[" in test)
     key = cause.key or f"{cause.headline} in {test}"
     # A teardown error that follows is a cause too, and must not vanish into the first's group.
-    key += "".join(
-        sorted({f" and {causes.cause_of(*d[:3]).key}" for d in details[1:10]} - {f" and {key}"})
-    )
+    further = {causes.cause_of(*each[:3], parametrised="[" in test).key for each in details[1:10]}
+    key = " and ".join([key, *sorted(further - {key})])
     if key not in groups:
         traces = list(dict.fromkeys(detail.trace.strip("\n") for detail in details))
         file, line = (

@@ -2,18 +2,26 @@
 
 import base64
 import csv
+import gzip
 import hashlib
 import io
 import re
 import tarfile
-import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from packaging.metadata import RawMetadata, parse_email
 
-from wheelyard.wheel.archive import MAX_LISTING_BYTES, MAX_TEXT_BYTES, Archive, BadArchive
+from wheelyard.wheel.archive import (
+    MAX_LISTING_BYTES,
+    MAX_MEMBERS,
+    MAX_TEXT_BYTES,
+    MAX_UNPACKED_BYTES,
+    Archive,
+    BadArchive,
+    OverLimit,
+)
 
 SIGNATURES = ("RECORD.jws", "RECORD.p7s")
 SDIST_SUFFIXES = (".tar.gz", ".zip")
@@ -41,16 +49,25 @@ def wheel_metadata(path: Path) -> RawMetadata:
 
 
 def sdist_metadata(path: Path) -> bytes:
-    """The PKG-INFO of an sdist."""
+    """The PKG-INFO of an sdist. The whole file is read, so that damage anywhere shows."""
+    found = b""
     try:
-        with tarfile.open(path, "r:gz") as archive:
-            for member in archive:
+        with gzip.open(path) as unpacked, tarfile.open(fileobj=unpacked, mode="r:") as archive:
+            for count, member in enumerate(archive):
+                if count > MAX_MEMBERS or member.offset_data + member.size > MAX_UNPACKED_BYTES:
+                    raise OverLimit(
+                        path, "it has over 1,000,000 members, or unpacks to over 64 GiB"
+                    )
                 wanted = re.fullmatch(r"(\./)?[^/]+/PKG-INFO", member.name)
                 if wanted and member.isfile() and (stream := archive.extractfile(member)):
-                    return stream.read(MAX_TEXT_BYTES)
-    except (tarfile.TarError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+                    found = stream.read(MAX_TEXT_BYTES)
+            # gzip's checksum comes after the end of the tar.
+            unpacked.seek(MAX_TEXT_BYTES, io.SEEK_CUR)
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise BadArchive(path, f"this is not a whole .tar.gz file ({error})") from None
-    raise BadArchive(path, "it has no PKG-INFO")
+    if not found:
+        raise BadArchive(path, "it has no PKG-INFO")
+    return found
 
 
 def record_rows(archive: Archive, dist_info: str) -> Iterator[list[str]]:

@@ -18,6 +18,7 @@ from wheelyard.wheel.metadata import encode_digest
 _MAX_THREADS = 4
 _SPOOL_IN_MEMORY = 8 * 2**20
 _WORTH_A_THREAD = 2**18
+_EXTENSION_MODULE = re.compile(r"\.(cpython-\w+-\w+-linux-\w+|abi3)\.so$")
 # The calls with which PyArmor's and SourceDefender's output starts.
 _OBFUSCATION = re.compile(
     rb"^__pyarmor__\(__name__, ?__file__|^-+ ?BEGIN (PYE|SOURCEDEFENDER) FILE", re.MULTILINE
@@ -77,6 +78,8 @@ def _scan_member(
             except elf.BadElf as error:
                 found.bad_binaries[name] = str(error)
     else:
+        if _EXTENSION_MODULE.search(name):
+            found.bad_binaries[name] = "it is named as an extension module, but is no ELF file"
         if name.endswith((".py", ".pye")) and _OBFUSCATION.search(first, 0, 4096):
             found.obfuscated.append(name)
         for chunk in chain([first], chunks):

@@ -19,6 +19,8 @@ from wheelyard.wheel.archive import CHUNK, Archive, BadArchive, is_folder, is_re
 from wheelyard.wheel.name import WheelName, escaped
 from wheelyard.wheel.writer import Attributes, Content, ZipWriter
 
+_TAG = re.compile(r"([a-z]\w*(\.[a-z]\w*)*-\w+(\.\w+)*-)?\w+(\.\w+)*", re.ASCII)
+
 
 @dataclass(frozen=True)
 class Stamp:
@@ -180,7 +182,7 @@ def for_tags(change: Stamp, wheel: Path, tags: tuple[str, ...]) -> list[Stamp]:
         )
     stamps = []
     for tag in dict.fromkeys(tags):
-        if not re.fullmatch(r"(\w+(\.\w+)*-\w+(\.\w+)*-)?\w+(\.\w+)*", tag, re.ASCII):
+        if not _TAG.fullmatch(tag):
             raise UsageError(f"{tag!r} is not a tag", "Expected py3-none-win_amd64, or win_amd64.")
         stamps.append(replace(change, tag=tag if "-" in tag else f"{old.python}-{old.abi}-{tag}"))
     return stamps or [change]

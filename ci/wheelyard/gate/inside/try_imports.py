@@ -1,6 +1,6 @@
 """Tries each import in a child process, so that a crash or a hang is only a result.
 
-Usage: try_imports.py REQUEST_FILE. Prints one JSON object for each failure.
+Usage: try_imports.py REQUEST_FILE. Prints a mark and a JSON list for each failure.
 """
 
 import ctypes
@@ -20,7 +20,8 @@ RESULTS = os.fdopen(os.dup(1), "w")
 
 
 def report(kind: str, subject: str, outcome: str, detail: str) -> None:
-    print(json.dumps([kind, subject, outcome, detail[-4000:]]), file=RESULTS, flush=True)
+    line = json.dumps([kind, subject, outcome, detail[-4000:]])
+    print(f"\n\0failure\0{line}", file=RESULTS, flush=True)
 
 
 def attempt(
