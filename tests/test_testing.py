@@ -64,6 +64,22 @@ WY_TEST_COMMAND='pytest -k installed --junitxml=own.xml
     )
 
 
+def test_tests_inside_the_package_run_by_name_and_by_path():
+    files = {
+        "demo/conftest.py": "import demo, pytest\n@pytest.fixture\ndef n(): return demo.answer()",
+        "demo/test_it.py": "def test_it(n): assert n == 42",
+        "envs/default": "WY_TEST_REQUIRES=pytest; WY_TEST_COMMAND='pytest --pyargs demo; pytest'",
+    }
+    wheelyard("build", demo(files), *PY)
+    assert (report()["tests"], report()["failed"]) == (2, 0)
+
+
+def test_pip_and_pytest_never_reach_the_users_own_python():
+    command = "pip install six; python -c 'import six'; pytest"
+    done = wheelyard("test", make_wheel(), *PY, "--set", f"WY_TEST_COMMAND={command}", status=1)
+    assert "1. error: pytest is not in this venv" in done.stdout
+
+
 PASSING = """echo '<testsuite><testcase name="a"/></testsuite>' > "$WY_JUNIT_DIR/r.xml"; """
 
 

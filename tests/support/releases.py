@@ -39,6 +39,7 @@ def write_plan(version, *, project="demo", pythons=PYTHONS, tags=(), dirty=False
         origin,
         ("build", "publish"),
         planned,
+        slices=(),
         expect=expect,
     )
     path = Path(f"plan-{project}-{version}.json").absolute()

@@ -19,4 +19,4 @@ from wheelyard.pipeline.run import run_lint
 @options.with_request(pythons=True)
 def command(request: Request, everything: bool, since: str) -> int:
     """Run the checks under `lint` in wheelyard.yaml on the files changed since the merge base."""
-    return show_run(run_lint(request, ALL_FILES if everything else since))
+    return show_run(run_lint(request, ALL_FILES if everything else since), with_release=False)

@@ -41,7 +41,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
-            return None
+            from wheelyard.errors import suggest
+
+            ctx.fail(f"there is no command named {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
         command: click.Command = import_module(f"wheelyard.cli.{cmd_name}").command
         return command
 

@@ -43,6 +43,8 @@ def command(
     destinations = Destinations(settings, request.output)
     name = name or settings.nightly_name or static_identity(request.source, is_sdist=False).name
     project = canonicalize_name(name or _only_project(destinations))
+    if not destinations.final.folders(project):
+        terminal.warn(f"{destinations.final.uri} holds no version of {project}")
     doomed = prune.old_nightlies(destinations, project, keep)
     staged = prune.old_staging(destinations.staging, project, staging_age) if staging_age else []
     paths = [f"{destinations.final.uri}/{path}" for path in prune.paths_of(doomed)]

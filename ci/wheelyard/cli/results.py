@@ -9,7 +9,7 @@ from wheelyard.report.summarise import replay_command, summarise
 from wheelyard.units import format_duration, format_size
 
 
-def show_run(recorder: Recorder) -> int:
+def show_run(recorder: Recorder, *, with_release: bool = True) -> int:
     """Returns the exit status."""
     record, output = recorder.record, recorder.output
     if warnings := {
@@ -29,12 +29,12 @@ def show_run(recorder: Recorder) -> int:
         terminal.say(f"{target.id}: log: {output / target.log}")
         terminal.say(f"{target.id}: replay: {replay_command(output / RECORD, target.id)}")
     if reported:
-        terminal.result(as_text(summarise([output / "junit"])) + "\n")
+        terminal.result(as_text(summarise([output / RECORD])) + "\n")
     header = ("target", "result", "file", "size", "time", "cache hits")
     terminal.result(
         terminal.table([header, *(row for target in record.targets for row in _rows(target))])
     )
-    if record.release:
+    if record.release and with_release:
         terminal.result("\n" + "\n".join(record.release))
     # The project's own failure matters more than the network's, and bad settings most of all.
     return min((error.status for error in recorder.errors), key=[2, 1, 3].index, default=0)

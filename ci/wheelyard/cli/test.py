@@ -14,4 +14,4 @@ from wheelyard.pipeline.outside import test_wheels
 @options.with_request(pythons=True)
 def command(request: Request, wheels: tuple[Path, ...]) -> int:
     """Run WY_TEST_COMMAND against each wheel, installed in a new venv."""
-    return show_run(test_wheels(request, wheels))
+    return show_run(test_wheels(request, wheels), with_release=False)

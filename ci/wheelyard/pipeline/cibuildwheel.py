@@ -115,12 +115,8 @@ def _with_our_variables(command: str, *, in_tests: bool) -> str:
     command = re.sub(r"\{(project|package)\}", "${WY_PROJECT_DIR}", command).replace(
         "{wheel}", "${WY_WHEEL}"
     )
-    # The test venv has uv, and no pip.
-    return (
-        re.sub(r"(?<!uv )\b(python3? -m )?pip install\b", "uv pip install", command)
-        if in_tests
-        else command
-    )
+    # In the test venv, pip is a command but no module.
+    return re.sub(r"\bpython3? -m pip\b", "pip", command) if in_tests else command
 
 
 def _words(value: Any, *, commas: bool = False) -> list[str]:

@@ -89,6 +89,8 @@ def _run(workspace: Workspace, check: Check, project: Path, files: Sequence[str]
     script = check.run if "$@" in check.run else f'{check.run} "$@"'
     commands = [[*shell(script), check.name, *batch] for batch in batches] or [shell(check.run)]
     if check.bats:
+        if absent := [name for name in check.bats if not (project / name).exists()]:
+            raise UsageError(f"the check {check.name}: there is no {absent[0]} in the project")
         commands = [["bats", "--tap", "--print-output-on-failure", *check.bats]]
     failures = []
     for argv in commands:

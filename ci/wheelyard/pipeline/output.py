@@ -42,7 +42,9 @@ def claim(output: Path) -> None:
             "Choose an empty or new folder with -o.",
         )
     output.mkdir(parents=True, exist_ok=True)
-    if all(path.name in (PLAN, "store", "replay", "bisect") for path in output.iterdir()):
+    if all(
+        path.name in (PLAN, "store", "replay", "bisect", "outside") for path in output.iterdir()
+    ):
         (output / ".gitignore").write_text("*\n")
     (output / _MARK).touch()
 

@@ -41,7 +41,8 @@ def require_files(paths: Sequence[Path]) -> None:
     for path in paths:
         if not path.is_file():
             raise UsageError(
-                f"{path} does not exist, or is not a file", "Name the files, as in dist/*.whl."
+                f"{path} {'is a folder' if path.is_dir() else 'does not exist'}",
+                "Name the files, as in dist/*.whl.",
             )
 
 
@@ -139,17 +140,14 @@ class Examiner:
             with terminal.activity(f"installing {found.path.name} for {config.target.id}"):
                 return list(install.install_faults(workspace, found, project))
 
-    def test(self, wheels: Sequence[tuple[Inspection, Target]], *, keep: bool = True) -> Recorder:
-        """Kept results join the output folder's record, so `stage` sees a failure too."""
+    def test(self, wheels: Sequence[tuple[Inspection, Target]], output: Path) -> Recorder:
+        """The results join the record in `output`, so `stage` sees a failure too."""
         from wheelyard.pipeline.run import recording
         from wheelyard.pipeline.scheduler import new_entry
         from wheelyard.pipeline.testing import test_step
         from wheelyard.runners.workspace import open_workspace
 
-        session = self.session
-        if not keep:
-            scratch = replace(session.request, output=session.machine.folder / "output")
-            session = replace(session, request=scratch)
+        session = replace(self.session, request=replace(self._request, output=output))
         with recording(session, amend=True) as recorder:
             entries = recorder.record.targets
             taken: set[str] = set()
@@ -205,4 +203,4 @@ def test_wheels(request: Request, paths: Sequence[Path]) -> Recorder:
             if not found.is_installable:
                 raise WorkError(f"{path.name} cannot be installed", "`wheelyard check` says why.")
             wheels += [(found, target) for target in runs_on]
-        return examiner.test(wheels)
+        return examiner.test(wheels, request.output)

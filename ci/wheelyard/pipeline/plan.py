@@ -44,7 +44,7 @@ class Plan(Struct, frozen=True):
     steps: tuple[str, ...]
     targets: tuple[Planned, ...]
     """The wheels' targets, and then `sdist` and `lint` if the job has them."""
-    slices: tuple[tuple[str, ...], ...] = ()
+    slices: tuple[tuple[str, ...], ...]
     """The ids that each CI job builds."""
     passed_over: dict[str, str] = {}
     expect: tuple[str, ...] = ()

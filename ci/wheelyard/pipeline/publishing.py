@@ -50,6 +50,7 @@ def publish_run(plan: Plan, recorder: outputs.Recorder, config: Config, *, uploa
     withdraw_rehearsal(release, destinations.rehearsal())
     outcome = promote(release, destinations.rehearsal())
     record.release = [*outcome.lines, "This was a rehearsal: nothing left the output folder."]
+    record.release += [f"A real promotion also needs {each} to be staged." for each in plan.expect]
     outcome.require_complete("run the job again")
 
 
@@ -145,16 +146,12 @@ def promote_plan(
         r for name, r in sorted(staged.items()) if name in plan.shipped or name.startswith(OUTSIDE)
     ]
     names = [artifact.name for receipt in receipts for artifact in receipt.artifacts]
-    missing = [name for name in plan.shipped if name not in staged]
-    missing += [
-        pattern for pattern in plan.expect if not any(fnmatchcase(name, pattern) for name in names)
-    ]
-    preflight.refuse(
-        [
-            f"{name} is missing from {area.store.uri}/{area.folder}. Rerun its job with this plan."
-            for name in missing
-        ]
-    )
+    missing = {name: "Rerun its job with this plan." for name in plan.shipped if name not in staged}
+    for pattern in plan.expect:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            missing[pattern] = "Add it with `wheelyard stage FILE... --plan`."
+    where = f"{area.store.uri}/{area.folder}"
+    preflight.refuse([f"{name} is missing from {where}. {fix}" for name, fix in missing.items()])
     limit = {"size_limit": destinations.settings.max_wheel_size} if new_limit else {}
     shipments = {
         (a.name, a.sha256): Shipment(
@@ -228,8 +225,11 @@ def _vet(
             shipments.append(Shipment(found.artifact(settings), path))
             to_test += [(found, target) for target in verdict.runs_on if settings.test_command]
         preflight.refuse(refusals)
-        if to_test and (errors_found := examiner.test(to_test, keep=not dry_run).errors):
-            raise errors_found[0]
+        if to_test:
+            # Apart from the record of the last build, which these files are no part of.
+            results = (examiner.session.machine.folder if dry_run else request.output) / "outside"
+            if failures := examiner.test(to_test, results).errors:
+                raise failures[0]
     return _Vetted(shipments, config)
 
 

@@ -120,6 +120,7 @@ def _plan(record: RunRecord) -> Plan:
         targets=tuple(
             Planned(e.id, e.python, e.arch, e.variant) for e in record.targets if e.settings
         ),
+        slices=(),
     )
 
 

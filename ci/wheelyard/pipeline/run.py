@@ -61,7 +61,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
             raise UsageError(
                 f"the plan is for {plan.source.identity}, but this source is {origin.identity}"
                 + " with other changes" * (origin.identity == plan.source.identity),
-                "Check out the planned commit, and keep untracked files out of the checkout.",
+                "Check out the planned commit. `git status` must show no edit or untracked file.",
             )
         ours = {known[name].target for name in ids}
         session = replace(

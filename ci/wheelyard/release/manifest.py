@@ -16,6 +16,8 @@ NAME = "manifest.json"
 class Published(Struct, frozen=True):
     artifact: Artifact
     commit: str = ""
+    dirty: bool = False
+    """It was built with changes that the commit lacks."""
 
 
 class Manifest(Struct, frozen=True):

@@ -71,7 +71,10 @@ def promote(
 def _to_store(release: Release, destinations: Destinations, outcome: Outcome) -> None:
     """Files, then the manifest, then the links to them: no reader can meet a dead one."""
     final, folder = destinations.final, release.folder
-    files = [Published(replace(each.artifact, path=""), each.commit) for each in release.files]
+    files = [
+        Published(replace(each.artifact, path=""), each.commit, each.dirty)
+        for each in release.files
+    ]
     manifest = Manifest(documents.FORMAT, canonicalize_name(release.project), release.version)
 
     def merged(data: bytes | None) -> bytes:

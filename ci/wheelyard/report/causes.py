@@ -55,6 +55,8 @@ _NOISE = [
         # Other small ids, such as a type's, are often what tells two causes apart.
         (r"(?i)((?:\b|_)id[ =:#'-]{1,3})\d{3,}\b", r"\1<n>"),
         (r"\b(localhost|127\.0\.0\.1):\d{4,5}\b", r"\1:<n>"),
+        # An address in decimal, as from Python's id().
+        (r"\b(9[34]|1[2-4]\d)\d{12}\b", "<id>"),
         (r"==\d+==", "==<n>=="),
         (r"\.cpython-\d+t?-\w+-linux-gnu\.so", ".so"),
         (r"\btmp(?=[a-z_]*\d)[a-z0-9_]{8}\b", "<tmp>"),

@@ -156,7 +156,7 @@ class Tally:
     def _command(self, case: Case) -> str:
         if self._bazel_label:
             return f"bazel test {shlex.quote(self._bazel_label)}"
-        if case.runner == "pytest":
+        if case.runner == "pytest" and case.name:
             return f"pytest {shlex.quote(_pytest_node(case))}"
         if case.runner == "gtest":
             return f"--gtest_filter={shlex.quote(case.id)}"

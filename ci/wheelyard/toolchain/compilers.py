@@ -29,6 +29,12 @@ def link_tools(toolchain: Toolchain) -> None:
         (toolchain.bin / name).symlink_to(program)
     bats = shlex.quote(str(tools / "bats"))
     write_script(toolchain.bin / "bats", f'#!/bin/sh\nexec {bats} "$@"\n')
+    # A venv's own come first. Without these, PATH would lead on to the user's own Python.
+    for name in ("pip", "pip3", f"pip{toolchain.target.version}"):
+        write_script(toolchain.bin / name, '#!/bin/sh\nexec uv pip "$@"\n')
+    for name in ("pytest", "py.test"):
+        advice = "error: pytest is not in this venv. Add it to WY_TEST_REQUIRES."
+        write_script(toolchain.bin / name, f"#!/bin/sh\necho '{advice}' >&2\nexit 127\n")
 
 
 def write_compilers(

@@ -18,6 +18,18 @@ REPORT = os.path.join(FOLDER, f"pytest-{time.time_ns()}.xml")
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    """With `--pyargs pkg`, pytest would load pkg/conftest.py from the source and then again."""
+    given = early_config.known_args_namespace
+    if given.pyargs:
+        installed = (os.path.join(os.path.dirname(__file__), each) for each in given.file_or_dir)
+        given.file_or_dir = [
+            path if os.path.isdir(path) else each
+            for path, each in zip(installed, given.file_or_dir, strict=True)
+        ]
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: Any) -> None:
     if not getattr(config.option, "xmlpath", None):
         config.option.xmlpath = REPORT
