@@ -12,6 +12,7 @@ from support import engines
 from support.installs import as_nobody, installed, public_folder
 from support.processes import ROOT, run, wheelyard
 from support.projects import commit, git, targets, wheels
+from support.tools import python_prefix
 from wheelyard.files import sha256_of
 
 PY = ("--python", "3.12")
@@ -24,9 +25,10 @@ def published_wheels():
     rows = []
     for key in (each for each in PINS if ":" in each):
         wheel = download(key)
-        (found,) = json.loads(wheelyard("check", wheel, "--max-size", "none", "--json").stdout)[
-            "files"
-        ]
+        checked = wheelyard("check", wheel, *PY, "--max-size", "none", "--json", status=None)
+        (found,) = json.loads(checked.stdout)["files"]
+        for error in (each for each in found["findings"] if each["severity"] == "error"):
+            _require_true(error, wheel)
         if "linux" in wheel.name:
             shown = " ".join(run(BIN / "auditwheel", "show", wheel).stdout.split())
             assert re.search(r'platform tag: "(\w+)"', shown)[1] == found["glibc"], shown
@@ -35,9 +37,18 @@ def published_wheels():
         wheelyard("check", stamped, "--max-size", "none", "--no-install")
         _install_with_both(stamped)
         shutil.rmtree("stamped")
-        warnings = sorted({each["rule"] for each in found["findings"]})
-        rows.append((wheel.name, found["glibc"] or "", ", ".join(warnings)))
-    print_table(("Wheel", "Both tools' verdict", "Warnings"), rows)
+        findings = sorted({f"{each['rule']} {each['severity']}" for each in found["findings"]})
+        rows.append((wheel.name, found["glibc"] or "", ", ".join(findings)))
+    print_table(("Wheel", "Both tools' verdict", "Findings"), rows)
+
+
+def _require_true(error, wheel):
+    """A published wheel can be broken by a newer dependency. Then it fails without us too."""
+    assert error["rule"] == "import", error
+    run(*UV, "venv", "--clear", "--python", python_prefix() / "bin/python", "plain")
+    run(*UV, "pip", "install", "--python", "plain", wheel)
+    done = run("plain/bin/python", "-c", f"import {error['member']}", status=1)
+    assert done.stderr.strip().splitlines()[-1] == error["message"].splitlines()[-1]
 
 
 def _install_with_both(wheel):

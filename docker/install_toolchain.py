@@ -143,6 +143,8 @@ def finish_compiler(prefix: Path) -> None:
 
 def finish_python(prefix: Path) -> None:
     """Replaces the flags that point extensions at Python's own OpenSSL, zlib and so on."""
+    # Meson would ask pkg-config, which garbles a path with accents. sysconfig says the same.
+    remove(prefix, "lib/pkgconfig")
     flags = "-fno-strict-overflow -Wsign-compare -DNDEBUG -O3 -Wall"
     tools = {"CC": "gcc -pthread", "CXX": "g++ -pthread", "AR": "ar", "LINKCC": "gcc -pthread"}
     tools |= {"LDSHARED": "gcc -pthread -shared", "LDCXXSHARED": "g++ -pthread -shared"}

@@ -36,7 +36,7 @@ from support.projects import (
     wheels,
     write,
 )
-from support.tools import default_settings, program
+from support.tools import default_settings, program, python_prefix
 from support.wheels import contents, make_wheel
 from wheelyard.files import sha256_of
 from wheelyard.toolchain import catalog
@@ -78,7 +78,7 @@ def test_the_example_loads_on_glibc_2_17_itself():
     mounts = {
         "/lib64": sysroot / "lib64",
         "/usr": sysroot / "usr",
-        "/python": prefix_of(catalog.python("3.12", "x86_64")),
+        "/python": python_prefix(),
         "/site": "site",
     }
     flags = [part for inside, outside in mounts.items() for part in ("--ro-bind", outside, inside)]

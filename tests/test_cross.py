@@ -6,6 +6,7 @@ import pytest
 
 from support.processes import wheelyard
 from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets, wheels
+from support.tools import default_settings
 from support.wheels import contents
 
 pytestmark = pytest.mark.slow
@@ -50,7 +51,10 @@ setup(packages=["demo"], ext_modules=cythonize([core]))
     assert_made_for_each_machine()
 
 
-def test_meson_with_pybind11_a_run_check_and_config_settings():
+def test_meson_with_pybind11_a_run_check_and_a_cache_path_with_accents(monkeypatch):
+    (cache := Path("côté cache").absolute()).mkdir()
+    (cache / "downloads").symlink_to(default_settings().cache_dir / "downloads")
+    monkeypatch.setenv("WY_CACHE_DIR", str(cache))
     meson = """
 project('demo', 'cpp', default_options: ['cpp_std=c++17'])
 py = import('python').find_installation(pure: false)

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -15,6 +16,11 @@ PARTIAL_SUFFIX = ".partial"
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def is_plain(path: Path) -> bool:
+    """Whether build tools can take it without quoting."""
+    return bool(re.fullmatch(r"[\w./@+-]+", str(path), re.ASCII))
 
 
 def short_hash(*parts: str) -> str:

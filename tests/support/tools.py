@@ -7,9 +7,10 @@ from pathlib import Path
 from wheelyard import documents
 from wheelyard.config.layers import Layers, read_overrides
 from wheelyard.record import Lock
+from wheelyard.toolchain import catalog
 from wheelyard.toolchain.catalog import Component
 from wheelyard.toolchain.install import install
-from wheelyard.toolchain.locks import Locked
+from wheelyard.toolchain.locks import Locked, lock_for
 
 LOCK = Path(__file__).with_name("test-tools.json")
 COMPONENT = Component(
@@ -31,6 +32,11 @@ def default_settings():
 @cache
 def prefix():
     return install(Locked(COMPONENT.name, documents.load(LOCK, Lock)), default_settings())
+
+
+def python_prefix():
+    component = catalog.python("3.12", "x86_64")
+    return install(lock_for(component, default_settings()), default_settings())
 
 
 def program(name):

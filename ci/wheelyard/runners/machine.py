@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from wheelyard import terminal
 from wheelyard.config.settings import Settings
 from wheelyard.config.target import HOST_ARCH
 from wheelyard.errors import InfraError, UsageError
-from wheelyard.files import locked, remove_tree
+from wheelyard.files import is_plain, locked, remove_tree
 from wheelyard.record import Lock
 from wheelyard.runners import image as images
 from wheelyard.runners.engine import Image
@@ -116,11 +115,8 @@ def _image_kind(settings: Settings) -> tuple[str, ...]:
 
 @contextmanager
 def open_machine(settings: Settings) -> Iterator[Machine]:
-    temporary = os.path.realpath(tempfile.gettempdir())
-    root = Path(
-        settings.work_dir
-        or (temporary if re.fullmatch(r"[\w./@+-]+", temporary, re.ASCII) else "/tmp")
-    )
+    temporary = Path(tempfile.gettempdir()).resolve()
+    root = Path(settings.work_dir or (temporary if is_plain(temporary) else "/tmp"))
     root.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(root)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=root))

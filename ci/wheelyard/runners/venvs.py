@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelyard.errors import InfraError, WheelyardError, WorkError
-from wheelyard.files import locked, remove_tree, short_hash, write_script, write_whole
+from wheelyard.files import is_plain, locked, remove_tree, short_hash, write_script, write_whole
 from wheelyard.process import Completed
 from wheelyard.redact import mask
 from wheelyard.runners.workspace import Workspace
@@ -141,9 +141,12 @@ def _is_aarch64_program(path: Path) -> bool:
 def reusable(workspace: Workspace, pins: Sequence[str], *, for_target: bool = False) -> Path:
     """A venv that runs share, to save installing and byte-compiling the same tools again."""
     chain = workspace.toolchain
-    if not all(re.fullmatch(r"[\w.-]+==\S+", pin) for pin in pins):
-        # What lies behind a path or a URL can change.
-        venv = create(workspace, workspace.folder / f"venv-{for_target}", for_target=for_target)
+    # What lies behind a path or a URL can change. And tools such as numpy-config print the
+    # venv's path with no quotes.
+    is_fixed = all(re.fullmatch(r"[\w.-]+==\S+", pin) for pin in pins)
+    if not is_fixed or not is_plain(workspace.cache):
+        folder = workspace.folder / f"venv-{short_hash(str(for_target), *pins)}"
+        venv = create(workspace, folder, for_target=for_target)
         install(workspace, venv, pins)
         return venv
     emulated = for_target and chain.target.cross

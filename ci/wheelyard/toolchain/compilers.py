@@ -108,6 +108,9 @@ def compiler_variables(toolchain: Toolchain, jobs: int) -> dict[str, str]:
     if toolchain.foreign_image:
         prefixes = ":".join(map(str, toolchain.library_prefixes))
         return variables | {"PKG_CONFIG_PATH": ":".join(search), "CMAKE_PREFIX_PATH": prefixes}
+    # The cache's path may have spaces, which a Makefile would not quote.
+    include = toolchain.python_include.relative_to(toolchain.prefix("python"))
+    variables["WY_PYTHON_INCLUDE"] = str(toolchain.linked("python") / include)
     variables |= {name.upper(): f"{toolchain.bin}/{name}" for name in ("ar", "ranlib", "strip")}
     return variables | {
         "PKG_CONFIG": f"{toolchain.bin}/pkg-config",
