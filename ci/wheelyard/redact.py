@@ -17,8 +17,8 @@ _SECRET_NAME = re.compile(
 _PLACE_NAME = re.compile(r"_(URL|URI|FILE|PATH|DIR|NAME)$|^GOOGLE_APPLICATION_CREDENTIALS$")
 _USER_INFO = re.compile(r"(?<=://)[^/\s'\"]{1,2048}(?=@)")
 _SHAPES = re.compile(
-    r"pypi-Ag[\w-]{20,}|\bgh[pousr]_\w{30,}|\bgithub_pat_\w{30,}|\bglpat-[\w-]{20,}"
-    r"|\bya29\.[\w.-]{20,}"
+    r"pypi-Ag[\w-]{20,}|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
+    r"|ya29\.[\w.-]{20,}"
 )
 _QUERY_SECRET = re.compile(
     r"([?&|](?:[\w-]{0,20}(?:token|signature|password|secret)|key|sig)=)[^&|\s'\"]+", re.IGNORECASE
@@ -65,7 +65,8 @@ def plain(text: str) -> str:
 
 def inert(text: str) -> str:
     """Plain text that a CI runner cannot take for one of its commands."""
-    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", plain(text)).replace("##[", "## [")
+    text = plain(text).replace("##[", "## [")
+    return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text) if "::" in text else text
 
 
 def copy_masked(source: Path, target: Path) -> None:

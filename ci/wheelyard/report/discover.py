@@ -49,9 +49,9 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
     return found
 
 
-def _walk(path: Path, seen: set[str], records: list[Path]) -> Iterator[Path]:
+def _walk(path: Path, seen: set[str], records: list[Path], real: str = "") -> Iterator[Path]:
     """Follows links, as Bazel's testlogs need, but visits nothing twice."""
-    if (real := os.path.realpath(path)) in seen:
+    if (real := real or os.path.realpath(path)) in seen:
         return
     seen.add(real)
     if path.name == "run.json":
@@ -67,7 +67,8 @@ def _walk(path: Path, seen: set[str], records: list[Path]) -> Iterator[Path]:
     else:
         for entry in sorted(os.scandir(path), key=lambda each: each.name):
             if entry.is_dir() or entry.name.lower().endswith(".xml") or entry.name == "run.json":
-                yield from _walk(Path(entry.path), seen, records)
+                known = "" if entry.is_symlink() else os.path.join(real, entry.name)
+                yield from _walk(path / entry.name, seen, records, known)
 
 
 def _bazel_test(given: Path, file: Path) -> tuple[str, str]:
@@ -91,7 +92,7 @@ def _bazel_test(given: Path, file: Path) -> tuple[str, str]:
 
 
 def _target_from_path(given: Path, file: Path, common: str, is_bazel: bool, several: bool) -> str:
-    below = Path(os.path.abspath(file)).relative_to(common).with_suffix("").parts
+    below = os.path.splitext(os.path.abspath(file).removeprefix(common))[0].strip("/").split("/")
     if named := [part for part in below if _NAMES_A_TARGET.search(part)]:
         return "/".join(named)
     if not is_bazel:

@@ -26,9 +26,9 @@ _FIRST_TAG = re.compile(
     rb"(?s)<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*(?:\[.*?\])?\s*>|<([A-Za-z_][\w:.-]*)"
 )
 _HARMLESS_ERRORS = ("ERR_INVALID_CHAR", "ERR_INVALID_ENCODING", "WAR_UNDECLARED_ENTITY")
-_NAMES = etree.XPath("//testcase/@name", smart_strings=False)
-_CLASSES = etree.XPath("//testcase/@classname", smart_strings=False)
-_COUNT = etree.XPath("count(//testcase)")
+_NAMES = etree.XPath("descendant::testcase/@name", smart_strings=False)
+_CLASSES = etree.XPath("descendant::testcase/@classname", smart_strings=False)
+_COUNT = etree.XPath("count(descendant::testcase)")
 _MARKED = etree.XPath("//testcase[@status!='run' or @result!='completed']")
 _WHOLE_PARSER = etree.XMLParser(
     resolve_entities=False, no_network=True, remove_blank_text=True, collect_ids=False
@@ -88,12 +88,11 @@ class _Report:
         """Plain passes are only counted: visiting each from Python would take most of the time."""
         self._tally.summary.reports += 1
         count = int(_COUNT(root))
-        names, classes = _NAMES(root), _CLASSES(root)
-        distinct = (
-            len(set(zip(classes, names, strict=False)))
-            if len(classes) == count
-            else len(set(names))
-        )
+        names = _NAMES(root)
+        distinct = len(set(names))
+        classes = _CLASSES(root) if distinct < count or self._watched else []
+        if len(classes) == count:
+            distinct = len(set(zip(classes, names, strict=False)))
         if (
             self._alone
             and distinct == len(names) == count
