@@ -12,8 +12,9 @@ from support import engines
 from support.installs import as_nobody, installed, public_folder
 from support.processes import ROOT, run, wheelyard
 from support.projects import commit, git, targets, wheels
-from support.tools import python_prefix
+from support.tools import prefix_of
 from wheelyard.files import sha256_of
+from wheelyard.toolchain import catalog
 
 PY = ("--python", "3.12")
 UV = (sys.executable, "-m", "uv")
@@ -45,7 +46,14 @@ def published_wheels():
 def _require_true(error, wheel):
     """A published wheel can be broken by a newer dependency. Then it fails without us too."""
     assert error["rule"] == "import", error
-    run(*UV, "venv", "--clear", "--python", python_prefix() / "bin/python", "plain")
+    run(
+        *UV,
+        "venv",
+        "--clear",
+        "--python",
+        prefix_of(catalog.python("3.12", "x86_64")) / "bin/python",
+        "plain",
+    )
     run(*UV, "pip", "install", "--python", "plain", wheel)
     done = run("plain/bin/python", "-c", f"import {error['member']}", status=1)
     assert done.stderr.strip().splitlines()[-1] == error["message"].splitlines()[-1]

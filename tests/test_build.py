@@ -36,12 +36,10 @@ from support.projects import (
     wheels,
     write,
 )
-from support.tools import default_settings, program, python_prefix
+from support.tools import prefix_of, program
 from support.wheels import contents, make_wheel
 from wheelyard.files import sha256_of
 from wheelyard.toolchain import catalog
-from wheelyard.toolchain.install import install
-from wheelyard.toolchain.locks import lock_for
 from wheelyard.wheel.elf import read_elf
 
 pytestmark = pytest.mark.slow
@@ -51,10 +49,6 @@ PY = ("--python", "3.12")
 @pytest.fixture(autouse=True)
 def own_compiler_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("WY_COMPILER_CACHE_DIR", str(tmp_path / "ccache"))
-
-
-def prefix_of(component):
-    return install(lock_for(component, default_settings()), default_settings())
 
 
 def binaries(wheel):
@@ -78,7 +72,7 @@ def test_the_example_loads_on_glibc_2_17_itself():
     mounts = {
         "/lib64": sysroot / "lib64",
         "/usr": sysroot / "usr",
-        "/python": python_prefix(),
+        "/python": prefix_of(catalog.python("3.12", "x86_64")),
         "/site": "site",
     }
     flags = [part for inside, outside in mounts.items() for part in ("--ro-bind", outside, inside)]

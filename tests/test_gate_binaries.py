@@ -9,19 +9,16 @@ import pytest
 
 from support.processes import run
 from support.projects import write
-from support.tools import default_settings
+from support.tools import prefix_of
 from support.wheels import make_wheel
 from wheelyard.toolchain import catalog
-from wheelyard.toolchain.install import install
-from wheelyard.toolchain.locks import lock_for
 
 pytestmark = pytest.mark.slow
 INIT = "void *PyInit_core(void) { return 0; }\n"
 
 
 def compiled(source=INIT, *flags, arch="x86_64", output="out.so"):
-    settings = default_settings()
-    prefix = install(lock_for(catalog.compiler(arch, "2_17"), settings), settings)
+    prefix = prefix_of(catalog.compiler(arch, "2_17"))
     run(
         prefix / f"bin/{arch}-conda-linux-gnu-gcc",
         "-shared",

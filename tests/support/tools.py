@@ -7,7 +7,6 @@ from pathlib import Path
 from wheelyard import documents
 from wheelyard.config.layers import Layers, read_overrides
 from wheelyard.record import Lock
-from wheelyard.toolchain import catalog
 from wheelyard.toolchain.catalog import Component
 from wheelyard.toolchain.install import install
 from wheelyard.toolchain.locks import Locked, lock_for
@@ -34,8 +33,7 @@ def prefix():
     return install(Locked(COMPONENT.name, documents.load(LOCK, Lock)), default_settings())
 
 
-def python_prefix():
-    component = catalog.python("3.12", "x86_64")
+def prefix_of(component):
     return install(lock_for(component, default_settings()), default_settings())
 
 
