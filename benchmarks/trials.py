@@ -13,7 +13,7 @@ from support.installs import as_nobody, installed, public_folder
 from support.processes import ROOT, run, wheelyard
 from support.projects import commit, git, targets, wheels
 from support.tools import prefix_of
-from wheelyard.files import sha256_of
+from wheelyard.system.files import sha256_of
 from wheelyard.toolchain import catalog
 
 PY = ("--python", "3.12")

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from wheelyard.errors import WheelyardError
-from wheelyard.record import Lock
+from wheelyard.record.lock import Lock
 from wheelyard.toolchain import catalog, locks
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from wheelyard import resources
 from wheelyard.gate.rules import RULES
+from wheelyard.system import resources
 
 REFERENCE = Path(__file__).parents[1] / "docs/settings.md"
 NOTICE = "<!-- Written by scripts/settings_reference.py. -->"

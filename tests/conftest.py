@@ -46,11 +46,11 @@ def own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(capfd):
     """Runs wheelyard in this process, which is quicker than starting one."""
-    from wheelyard import redact
     from wheelyard.cli.main import run
+    from wheelyard.system import masking
 
     def call(*args, status=0):
-        redact.known_secrets.cache_clear()
+        masking.known_secrets.cache_clear()
         capfd.readouterr()
         returned = run(list(map(str, args)))
         out, err = capfd.readouterr()

@@ -38,9 +38,9 @@ from support.projects import (
 )
 from support.tools import prefix_of, program
 from support.wheels import contents, make_wheel
-from wheelyard.files import sha256_of
+from wheelyard.system.files import sha256_of
 from wheelyard.toolchain import catalog
-from wheelyard.wheel.elf import read_elf
+from wheelyard.wheel.binaries.elf import read_elf
 
 pytestmark = pytest.mark.slow
 PY = ("--python", "3.12")

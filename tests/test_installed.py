@@ -8,7 +8,7 @@ import pytest
 from support.installs import as_nobody, installed, public_folder
 from support.processes import ROOT, run, wheelyard
 from support.projects import commit, example, git, wheels
-from wheelyard.files import sha256_of
+from wheelyard.system.files import sha256_of
 
 JOB = ("run", "nightly", "--python", "3.12")
 

@@ -7,7 +7,7 @@ import yaml
 from support.processes import run
 from support.projects import PYPROJECT, demo, git, tree, write
 from support.tools import program
-from wheelyard.pipeline import provenance
+from wheelyard.forges import installed_from
 
 JOBS = """\
 matrix:
@@ -202,7 +202,7 @@ def test_ci_installs_wheelyard_from_where_this_copy_came(origin, expected, monke
     )
     monkeypatch.syspath_prepend(info.parent)
     assert (
-        provenance.install_requirement()
+        installed_from.install_requirement()
         == f"wheelyard @ {expected.replace('HEAD', git(checkout, 'rev-parse', 'HEAD'))}"
     )
 

@@ -14,11 +14,11 @@ from support.processes import ROOT, WHEELYARD, peak_memory_mib, run, wheelyard
 from support.projects import tree
 from support.releases import LIBRARY, destinations, links, stage, staged_plan, write_plan
 from support.wheels import append, make_sdist, make_wheel, member, record_row
-from wheelyard import documents
 from wheelyard.errors import WorkError
-from wheelyard.record import RunRecord
+from wheelyard.record.run import RunRecord
 from wheelyard.release import manifest as manifests
 from wheelyard.release import package_index
+from wheelyard.system import documents
 
 NIGHTLY = "1.0.dev20260101"
 
@@ -317,7 +317,7 @@ def test_a_promotion_overtaken_at_any_request_leaves_the_newer_mirror(cli, bucke
     seed = bucket.state()
     from wheelyard.config.layers import read_overrides
     from wheelyard.config.request import Request
-    from wheelyard.pipeline.publishing import promote_file
+    from wheelyard.jobs.publishing import promote_file
 
     for point in range(8, 200, 2):
         bucket.reset()

@@ -15,7 +15,7 @@ from support.http import Reply, Server, json_reply
 from support.processes import wheelyard
 from support.projects import demo, write
 from support.reports import case, counts, failure, read, suite, three_causes
-from wheelyard.report import forge
+from wheelyard.forges import api
 from wheelyard.report.markdown import as_markdown
 from wheelyard.report.render import as_junit
 
@@ -167,7 +167,7 @@ def server(request, monkeypatch):
         for name, value in variables[getattr(request, "param", "github")].items():
             monkeypatch.setenv(name, value)
         running.waits = []
-        monkeypatch.setattr(forge.process, "pause", running.waits.append)
+        monkeypatch.setattr(api.process, "pause", running.waits.append)
         yield running
 
 

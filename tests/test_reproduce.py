@@ -9,7 +9,7 @@ from support.processes import free_port, is_listening, run, serving, wheelyard
 from support.projects import commit, demo, git, setup_py, targets, tree, wheels, write
 from support.tools import default_settings, program
 from support.wheels import make_wheel
-from wheelyard.files import sha256_of
+from wheelyard.system.files import sha256_of
 
 pytestmark = pytest.mark.slow
 PY = ("--python", "3.12")

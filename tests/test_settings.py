@@ -12,8 +12,8 @@ from support.projects import write
 from wheelyard.config import bash
 from wheelyard.config.layers import Layers, require_agreement
 from wheelyard.config.settings import NAMES
-from wheelyard.config.target import Target
 from wheelyard.errors import UsageError
+from wheelyard.targets.target import Target
 
 
 def resolve(text, **more):

@@ -8,9 +8,9 @@ import pytest
 
 from support.processes import run
 from support.projects import commit, demo, git, tree, write
-from wheelyard.build.checkout import check_out
-from wheelyard.build.source import locate, take_snapshot
 from wheelyard.errors import UsageError
+from wheelyard.source.checkout import check_out
+from wheelyard.source.snapshot import locate, take_snapshot
 
 
 def snapshot(source, name="snapshot"):
@@ -81,10 +81,10 @@ def test_uncommitted_work_is_built_and_can_be_replayed(project):
 
 
 def test_a_diff_that_holds_a_secret_is_not_recorded(project, monkeypatch):
-    from wheelyard import redact
+    from wheelyard.system import masking
 
     monkeypatch.setenv("SOME_TOKEN", "very-secret-value")
-    redact.known_secrets.cache_clear()
+    masking.known_secrets.cache_clear()
     write(project, {"notes": "very-secret-value"})
     assert snapshot(project).diff is None
 

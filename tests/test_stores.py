@@ -8,10 +8,10 @@ import pytest
 
 from support.releases import destinations
 from wheelyard.errors import WorkError
-from wheelyard.files import sha256_of
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release.destinations import open_store
 from wheelyard.release.store import ABSENT, Changed, Held, create, transfer, update
+from wheelyard.system.files import sha256_of
 
 
 @pytest.fixture(params=["folder", "bucket"])

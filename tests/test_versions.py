@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from wheelyard.build.versioning import with_version
-from wheelyard.wheel.versions import nightly_version, tag_versions
+from wheelyard.source.versions import nightly_version, tag_versions
+from wheelyard.source.write_version import with_version
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.processes import run, serving
-from wheelyard.files import locked
+from wheelyard.system.files import locked
 
 BASE_IMAGE = "localhost/test-base:bookworm"
 SETTINGS = {"WY_BASE_IMAGE": BASE_IMAGE, "WY_CONTAINER_ARGS": "--network=host"}

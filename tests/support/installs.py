@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.processes import ROOT, run
-from wheelyard.files import remove_tree
+from wheelyard.system.files import remove_tree
 
 NOBODY = 65534
 

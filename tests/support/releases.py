@@ -5,14 +5,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from support.wheels import make_wheel
-from wheelyard import documents
 from wheelyard.config.layers import Layers, read_overrides
-from wheelyard.files import sha256_of
 from wheelyard.gate.static import inspect
-from wheelyard.pipeline.plan import Plan, Planned
-from wheelyard.record import Artifact, Origin
+from wheelyard.record.origin import Origin
+from wheelyard.record.plan import Plan, Planned
+from wheelyard.record.run import Artifact
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.staging import Area, Receipt
+from wheelyard.system import documents
+from wheelyard.system.files import sha256_of
 
 COMMIT = "c0ffee" + "0" * 34
 PYTHONS = ("3.11", "3.12")

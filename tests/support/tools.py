@@ -4,9 +4,9 @@ import os
 from functools import cache
 from pathlib import Path
 
-from wheelyard import documents
 from wheelyard.config.layers import Layers, read_overrides
-from wheelyard.record import Lock
+from wheelyard.record.lock import Lock
+from wheelyard.system import documents
 from wheelyard.toolchain.catalog import Component
 from wheelyard.toolchain.install import install
 from wheelyard.toolchain.locks import Locked, lock_for

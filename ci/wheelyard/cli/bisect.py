@@ -1,11 +1,11 @@
 import click
 
-from wheelyard import terminal
 from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.errors import UsageError
-from wheelyard.pipeline import bisect
-from wheelyard.pipeline.jobs import find_job
+from wheelyard.jobs.definitions import find_job
+from wheelyard.reproduce import bisect
+from wheelyard.system import terminal
 
 
 @click.command("bisect")

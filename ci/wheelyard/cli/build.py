@@ -3,7 +3,7 @@ import click
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
-from wheelyard.pipeline.run import run_job
+from wheelyard.jobs.run import run_job
 
 
 @click.command("build")

@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from wheelyard import documents, terminal
 from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.errors import UsageError
 from wheelyard.gate import rules, sets
 from wheelyard.gate.static import Baseline
-from wheelyard.pipeline.outside import Verdict, open_examiner, require_files
-from wheelyard.units import counted, parse_size
+from wheelyard.jobs.given_files import Verdict, open_examiner, require_files
+from wheelyard.system import documents, terminal
+from wheelyard.system.units import counted, parse_size
 from wheelyard.wheel.archive import Archive
 
 

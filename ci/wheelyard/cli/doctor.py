@@ -1,12 +1,12 @@
 import click
 
-from wheelyard import terminal
-from wheelyard.build.source import locate
 from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.errors import InfraError
-from wheelyard.pipeline import doctor
-from wheelyard.pipeline.session import chosen_targets, job_named, resolve_all
+from wheelyard.jobs.session import chosen_targets, job_named, resolve_all
+from wheelyard.onboarding import doctor
+from wheelyard.source.snapshot import locate
+from wheelyard.system import terminal
 
 
 @click.command("doctor")

@@ -2,12 +2,12 @@ import shlex
 
 import click
 
-from wheelyard import terminal
-from wheelyard.build.source import locate
 from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.config.settings import FROM_OPTION
 from wheelyard.errors import UsageError
+from wheelyard.source.snapshot import locate
+from wheelyard.system import terminal
 
 
 @click.command("env")

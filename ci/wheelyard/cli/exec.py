@@ -2,7 +2,7 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.pipeline.shell import enter
+from wheelyard.reproduce.shell import enter
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})

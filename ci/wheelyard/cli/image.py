@@ -3,13 +3,14 @@ from dataclasses import replace
 import click
 from msgspec import structs
 
-from wheelyard import ci_context, git, terminal
-from wheelyard.build.source import locate
 from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Settings
-from wheelyard.pipeline.session import chosen_targets, job_named, resolve_all
+from wheelyard.forges import context
+from wheelyard.jobs.session import chosen_targets, job_named, resolve_all
 from wheelyard.runners import image as images
+from wheelyard.source.snapshot import locate
+from wheelyard.system import git, terminal
 from wheelyard.toolchain import catalog
 from wheelyard.toolchain.locks import Locked, lock_for
 
@@ -38,7 +39,7 @@ def push(request: Request, job: str | None) -> None:
     """Push the image: also as `latest` on the main branch, or as `pr-N` for a pull request."""
     settings, components = _inputs(request, job)
     images.require_pushable(settings)
-    ci = ci_context.detect()
+    ci = context.detect()
     if not ci.system and request.source.is_dir():
         ci = structs.replace(
             ci, branch=git.attempt(request.source, "branch", "--show-current").text

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from wheelyard import terminal
-from wheelyard.pipeline.scaffold import guess_ci, scaffold
+from wheelyard.onboarding.scaffold import guess_ci, scaffold
+from wheelyard.system import terminal
 
 
 @click.command("init")

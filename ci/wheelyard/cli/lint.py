@@ -3,8 +3,8 @@ import click
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
-from wheelyard.pipeline.lint import ALL_FILES
-from wheelyard.pipeline.run import run_lint
+from wheelyard.jobs.lint import ALL_FILES
+from wheelyard.jobs.run import run_lint
 
 
 @click.command("lint")

@@ -9,7 +9,7 @@ from wheelyard.cli.overview import overview
 
 
 def _interrupt(*_: object) -> None:
-    from wheelyard import process
+    from wheelyard.system import process
 
     # A second signal must not cut the clean-up short.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -38,7 +38,8 @@ def run(arguments: list[str]) -> int:
 
 
 def _explain(error: BaseException) -> int:
-    from wheelyard import errors, terminal
+    from wheelyard import errors
+    from wheelyard.system import terminal
 
     if isinstance(error, KeyboardInterrupt | errors.Cancelled):
         terminal.say("interrupted")

@@ -9,7 +9,7 @@ import click
 
 from wheelyard.config.layers import read_overrides
 from wheelyard.config.request import Request
-from wheelyard.config.target import ARCHES, PYTHONS
+from wheelyard.targets.target import ARCHES, PYTHONS
 
 Callback = Callable[..., Any]
 PATH = click.Path(path_type=Path)

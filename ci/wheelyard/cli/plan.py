@@ -1,10 +1,10 @@
 import click
 
-from wheelyard import terminal
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.pipeline import fanout
-from wheelyard.pipeline.run import plan_job
+from wheelyard.forges import fanout
+from wheelyard.jobs.run import plan_job
+from wheelyard.system import terminal
 
 
 @click.command("plan")

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from wheelyard import terminal
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.pipeline import publishing
+from wheelyard.jobs import publishing
+from wheelyard.system import terminal
 
 
 @click.command("promote")

@@ -1,8 +1,6 @@
 import click
 from packaging.utils import canonicalize_name
 
-from wheelyard import terminal
-from wheelyard.build.project import static_identity
 from wheelyard.cli import options
 from wheelyard.config import values
 from wheelyard.config.request import Request
@@ -10,7 +8,9 @@ from wheelyard.errors import UsageError
 from wheelyard.release import prune
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.store import in_parallel
-from wheelyard.units import counted, parse_duration
+from wheelyard.source.project import static_identity
+from wheelyard.system import terminal
+from wheelyard.system.units import counted, parse_duration
 
 
 @click.command("prune")

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
-from wheelyard import terminal
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
-from wheelyard.pipeline.replay import fetch_record, replay
+from wheelyard.reproduce.replay import fetch_record, replay
+from wheelyard.system import terminal
 
 
 @click.command("replay")

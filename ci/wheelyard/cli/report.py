@@ -2,13 +2,14 @@ from pathlib import Path
 
 import click
 
-from wheelyard import ci_context, documents, terminal
 from wheelyard.cli import options
 from wheelyard.config import values
+from wheelyard.forges import context
 from wheelyard.report import render
 from wheelyard.report.markdown import as_markdown
 from wheelyard.report.model import Summary
 from wheelyard.report.summarise import summarise
+from wheelyard.system import documents, terminal
 
 
 def _as_html(summary: Summary) -> str:
@@ -76,7 +77,7 @@ def command(
     """Summarise failures by cause. PATHS are JUnit files, folders of them, or output folders."""
     expected = []
     if plan_file:
-        from wheelyard.pipeline.plan import Plan
+        from wheelyard.record.plan import Plan
 
         expected = [each.id for each in documents.load(plan_file, Plan).targets]
     summary = summarise(
@@ -84,7 +85,7 @@ def command(
     )
     terminal.result(_FORMATS[form](summary))
     if comment:
-        from wheelyard.report.comment import show_on_forge
+        from wheelyard.forges.comment import show_on_forge
 
-        show_on_forge(summary, ci_context.detect(), comment_key, comment_author)
+        show_on_forge(summary, context.detect(), comment_key, comment_author)
     return int(not summary.is_green and not exit_zero)

@@ -1,12 +1,12 @@
 """Prints how a run ended."""
 
-from wheelyard import terminal
 from wheelyard.gate import rules
-from wheelyard.pipeline.output import RECORD, Recorder
-from wheelyard.record import TargetRecord
+from wheelyard.jobs.output import RECORD, Recorder
+from wheelyard.record.run import TargetRecord
 from wheelyard.report.render import as_text
 from wheelyard.report.summarise import replay_command, summarise
-from wheelyard.units import format_duration, format_size
+from wheelyard.system import terminal
+from wheelyard.system.units import format_duration, format_size
 
 
 def show_run(recorder: Recorder, *, with_release: bool = True) -> int:

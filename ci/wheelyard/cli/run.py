@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from wheelyard import documents
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
 from wheelyard.errors import UsageError
-from wheelyard.pipeline.plan import Plan
-from wheelyard.pipeline.run import run_job, run_slice
+from wheelyard.jobs.run import run_job, run_slice
+from wheelyard.record.plan import Plan
+from wheelyard.system import documents
 
 
 @click.command("run")

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
-from wheelyard import documents, terminal
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.pipeline import publishing
-from wheelyard.pipeline.plan import Plan
+from wheelyard.jobs import publishing
+from wheelyard.record.plan import Plan
+from wheelyard.system import documents, terminal
 
 
 @click.command("stage")

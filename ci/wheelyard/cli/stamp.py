@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 from packaging.version import Version
 
-from wheelyard import terminal
 from wheelyard.cli import options
 from wheelyard.config import values
 from wheelyard.errors import UsageError
+from wheelyard.source.versions import nightly_version
+from wheelyard.system import terminal
 from wheelyard.wheel.stamp import Stamp, for_tags, name_of, stamp
-from wheelyard.wheel.versions import nightly_version
 
 
 @click.command("stamp")

@@ -5,7 +5,7 @@ import click
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
-from wheelyard.pipeline.outside import test_wheels
+from wheelyard.jobs.given_files import test_wheels
 
 
 @click.command("test")

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard import process, resources
 from wheelyard.config.settings import LISTS, NAMES
 from wheelyard.errors import UsageError, suggest
-from wheelyard.record import Value
+from wheelyard.record.run import Value
+from wheelyard.system import process, resources
 
 TIMEOUT_SECONDS = 30.0
 MAX_FILE_BYTES = 2**20

@@ -2,12 +2,10 @@
 
 import datetime
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelyard import redact, resources
 from wheelyard.config import bash
 from wheelyard.config.settings import (
     FROM_DEFAULTS,
@@ -19,14 +17,11 @@ from wheelyard.config.settings import (
     Config,
     parse_settings,
 )
-from wheelyard.config.target import HOST_ARCH, HOST_PYTHON, PYTHONS, Target, is_automatic_env
 from wheelyard.errors import UsageError, suggest
-from wheelyard.record import Value
-
-UPLOAD_CREDENTIALS = re.compile(
-    r"TWINE_.*|UV_PUBLISH_.*|(TEST_?)?PYPI_.*(TOKEN|PASSWORD)|ACTIONS_ID_TOKEN_.*|CLOUDSDK_AUTH_.*"
-    r"|GOOGLE_(APPLICATION_CREDENTIALS|GHA_CREDS_PATH|OAUTH_ACCESS_TOKEN|CREDENTIALS)"
-)
+from wheelyard.record.run import Value
+from wheelyard.system import masking, resources
+from wheelyard.system.credentials import without_credentials
+from wheelyard.targets.target import HOST_ARCH, HOST_PYTHON, PYTHONS, Target, is_automatic_env
 
 
 def _today() -> str:
@@ -72,8 +67,8 @@ class Layers:
         # Envs are project code, and `stage` reads them while it holds credentials.
         environment = {
             name: value
-            for name, value in os.environ.items()
-            if not name.startswith("WY_") and not UPLOAD_CREDENTIALS.fullmatch(name)
+            for name, value in without_credentials(os.environ).items()
+            if not name.startswith("WY_")
         }
         environment.pop("BASH_ENV", None)
         environment.setdefault("HOME", str(Path.home()))
@@ -89,8 +84,8 @@ class Layers:
         for name, each in sourced.values.items():
             _require_known(name, each.origin)
         for name, value in sourced.exports.items():
-            if redact.is_secret_name(name):
-                redact.learn(value)
+            if masking.is_secret_name(name):
+                masking.learn(value)
         values = {**sourced.values, **self.overrides}
         for name, each in (self.recorded or {}).items():
             if name in values and is_default(values[name]) and not is_default(each):

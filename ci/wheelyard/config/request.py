@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard.config.layers import Layers
-from wheelyard.record import Value
+from wheelyard.record.run import Value
 
 
 @dataclass(frozen=True)

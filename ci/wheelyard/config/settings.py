@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from wheelyard.config import values as v
-from wheelyard.config.target import ARCHES, PYTHONS, Target
 from wheelyard.errors import UsageError
-from wheelyard.record import Value
-from wheelyard.redact import MASK, is_secret_name, mask
-from wheelyard.units import parse_duration, parse_size
+from wheelyard.record.run import Value
+from wheelyard.system.masking import MASK, is_secret_name, mask
+from wheelyard.system.units import parse_duration, parse_size
+from wheelyard.targets.target import ARCHES, PYTHONS, Target
 
 Parsed = TypeVar("Parsed")
 
@@ -26,11 +26,14 @@ def _folder(text: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Settings:
+class TargetSettings:
     python: str = _as(v.one_of(*PYTHONS))
     arch: str = _as(v.one_of(*ARCHES))
     manylinux: str = _as(v.one_of("2_17", "2_28"))
 
+
+@dataclass(frozen=True)
+class RunnerSettings:
     runner: str = _as(v.one_of("host", "docker", "podman"))
     image: str = _as(v.matching(r"(\w\S*)?", "an image's name"))
     image_repository: str = _as(v.matching(r"([\w.-]+:\d+/)?[\w./-]+", "a name without a tag"))
@@ -38,6 +41,9 @@ class Settings:
     container_args: tuple[str, ...] = _as(v.words)
     main_branch: str = _as(v.matching(r"\w\S*", "a branch's name"))
 
+
+@dataclass(frozen=True)
+class ToolchainSettings:
     conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
     native_packages: tuple[str, ...] = _as(v.words)
     cache_dir: Path = _as(_folder)
@@ -45,11 +51,17 @@ class Settings:
     jobs: int | None = _as(v.job_count)
     job_memory: int = _as(parse_size)
 
+
+@dataclass(frozen=True)
+class CompilerCacheSettings:
     compiler_cache_dir: Path = _as(_folder)
     compiler_cache_size: int = _as(parse_size)
     shared_cache_url: str = _as(v.matching(r"((redis|http)://[^\s|]+)?", "redis://… or http://…"))
     shared_cache_mode: str = _as(v.one_of("off", "read", "push"))
 
+
+@dataclass(frozen=True)
+class BuildSettings:
     before_build: str = _as(str)
     build_command: str = _as(str)
     build_requires: tuple[str, ...] = _as(v.words)
@@ -58,12 +70,14 @@ class Settings:
     pass_env: tuple[str, ...] = _as(v.each(v.matching(r"[\w*?]+", "names of variables")))
     cross_python: str = _as(v.one_of("auto", "native", "emulated"))
     abi3: bool | None = _as(v.flag_or_auto)
-    exclude_libraries: tuple[str, ...] = _as(v.words)
     artifacts: tuple[str, ...] = _as(v.each(v.project_path))
     debug_symbols: bool = _as(v.flag)
     sdist: bool = _as(v.flag)
     build_timeout: float = _as(parse_duration)
 
+
+@dataclass(frozen=True)
+class VersionSettings:
     version: str = _as(v.version, shared=True)
     nightly: bool = _as(v.flag, shared=True)
     release: bool = _as(v.flag, shared=True)
@@ -74,8 +88,12 @@ class Settings:
     local_version: str = _as(v.matching(r"([a-z0-9]+(\.[a-z0-9]+)*)?", "a label such as cu124"))
     build_number: str = _as(v.build_number, shared=True)
 
+
+@dataclass(frozen=True)
+class GateSettings:
     max_wheel_size: int | None = _as(v.limit)
     max_unpacked_size: int | None = _as(v.limit)
+    exclude_libraries: tuple[str, ...] = _as(v.words)
     waive: tuple[str, ...] = _as(v.words)
     pypi_rules: bool | None = _as(v.flag_or_auto)
     check_extras: tuple[str, ...] = _as(v.each(v.project_name))
@@ -83,12 +101,24 @@ class Settings:
     check_bats: tuple[str, ...] = _as(v.each(v.project_path))
     check_timeout: float = _as(parse_duration)
 
+
+@dataclass(frozen=True)
+class TestSettings:
     test_command: str = _as(str)
     test_requires: tuple[str, ...] = _as(v.words)
     test_extras: tuple[str, ...] = _as(v.each(v.project_name))
     test_groups: tuple[str, ...] = _as(v.each(v.project_name))
     test_timeout: float = _as(parse_duration)
 
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    network_timeout: float = _as(parse_duration)
+    retry_pause: float = _as(parse_duration)
+
+
+@dataclass(frozen=True)
+class ReleaseSettings(NetworkSettings):
     staging_uri: str = _as(v.required_store_uri, shared=True)
     final_uri: str = _as(v.required_store_uri, shared=True)
     latest_uri: str = _as(v.store_uri, shared=True)
@@ -98,12 +128,25 @@ class Settings:
     pypi_quota: int | None = _as(v.limit)
     extra_indexes: tuple[str, ...] = _as(v.each(v.named_index), shared=True)
     no_upload: bool = _as(v.flag, shared=True)
-    network_timeout: float = _as(parse_duration)
-    retry_pause: float = _as(parse_duration)
 
     @property
     def has_index(self) -> bool:
         return self.pypi_enable or bool(self.extra_indexes)
+
+
+@dataclass(frozen=True)
+class Settings(
+    ReleaseSettings,
+    TestSettings,
+    GateSettings,
+    VersionSettings,
+    BuildSettings,
+    CompilerCacheSettings,
+    ToolchainSettings,
+    RunnerSettings,
+    TargetSettings,
+):
+    """All of them. A layer that reads few asks for just their group."""
 
 
 _FIELDS = {f"WY_{each.name.upper()}": each for each in fields(Settings)}

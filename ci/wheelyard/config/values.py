@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from packaging.version import InvalidVersion, Version
 
-from wheelyard.units import parse_size
+from wheelyard.system.units import parse_size
 
 
 def words(text: str) -> tuple[str, ...]:

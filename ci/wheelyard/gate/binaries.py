@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from wheelyard.gate.rules import Fault
 from wheelyard.wheel import policy as policies
-from wheelyard.wheel.elf import MACHINES, Elf
+from wheelyard.wheel.binaries.elf import MACHINES, Elf
 from wheelyard.wheel.name import WheelName
 from wheelyard.wheel.policy import Policy
 from wheelyard.wheel.scan import Scan

@@ -9,13 +9,13 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from wheelyard.errors import UsageError, WorkError
-from wheelyard.files import write_whole
 from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Inspection
-from wheelyard.process import Argv
-from wheelyard.runners import venvs
-from wheelyard.runners.workspace import Workspace
+from wheelyard.system.files import write_whole
+from wheelyard.system.process import Argv
 from wheelyard.wheel.name import escaped
+from wheelyard.workspace import venvs
+from wheelyard.workspace.workspace import Workspace
 
 _PROBE = Path(__file__).parent / "inside/try_imports.py"
 _MARK = "\0failure\0"

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from wheelyard.errors import UsageError, suggest
-from wheelyard.record import Finding, Severity
-from wheelyard.redact import plain
+from wheelyard.record.run import Finding, Severity
+from wheelyard.system.masking import plain
 
 PypiMode = Literal["error", "warning", "off"]
 

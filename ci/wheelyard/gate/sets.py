@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.gate.rules import Fault, judge
-from wheelyard.record import Artifact, Finding
+from wheelyard.record.run import Artifact, Finding
 from wheelyard.wheel.name import LinuxPlatform, WheelName
 
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from wheelyard.gate.rules import Fault
-from wheelyard.units import format_size
+from wheelyard.system.units import format_size
 from wheelyard.wheel.archive import Archive
-from wheelyard.wheel.elf import Elf
+from wheelyard.wheel.binaries.elf import Elf
 
 _MEMBERS_SHOWN = 5
 

@@ -9,10 +9,10 @@ from packaging.metadata import RawMetadata
 from packaging.utils import parse_sdist_filename
 
 from wheelyard.config.settings import Settings
-from wheelyard.files import sha256_of
 from wheelyard.gate import binaries, description, pypi, rules, size, structure
 from wheelyard.gate.rules import Fault, PypiMode
-from wheelyard.record import Artifact, Finding
+from wheelyard.record.run import Artifact, Finding
+from wheelyard.system.files import sha256_of
 from wheelyard.wheel import metadata, policy
 from wheelyard.wheel.archive import Archive, BadArchive, OverLimit
 from wheelyard.wheel.name import WheelName

@@ -8,13 +8,13 @@ from typing import Any
 from packaging.dependency_groups import resolve_dependency_groups
 
 from wheelyard.errors import UsageError, WorkError
-from wheelyard.files import remove_tree
 from wheelyard.gate import install, rules
 from wheelyard.gate.static import Inspection
-from wheelyard.process import Completed, shell
-from wheelyard.redact import copy_masked
-from wheelyard.runners import venvs
-from wheelyard.runners.workspace import Workspace
+from wheelyard.system.files import remove_tree
+from wheelyard.system.masking import copy_masked
+from wheelyard.system.process import Completed, shell
+from wheelyard.workspace import venvs
+from wheelyard.workspace.workspace import Workspace
 
 _INSIDE = Path(__file__).parent / "inside"
 

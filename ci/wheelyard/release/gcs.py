@@ -17,9 +17,9 @@ from google.cloud import storage
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
 
-from wheelyard import process
 from wheelyard.errors import InfraError, WorkError
 from wheelyard.release.store import ABSENT, Changed, Store, Stored, changed_on_the_way
+from wheelyard.system import process
 
 # The client holds a chunk in memory, and its own default is 100 MiB.
 _CHUNK_BYTES = 16 * 2**20

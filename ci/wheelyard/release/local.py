@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from wheelyard.files import PARTIAL_SUFFIX, locked, sha256_of
 from wheelyard.release.store import ABSENT, Changed, Store, Stored, changed_on_the_way
+from wheelyard.system.files import PARTIAL_SUFFIX, locked, sha256_of
 
 
 class LocalStore:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wheelyard import documents
 from wheelyard.errors import UsageError, WorkError
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release.store import SECOND_BUILD, Store
+from wheelyard.system import documents
 
 NAME = "manifest.json"
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 from packaging.version import Version
 
-from wheelyard import documents
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release import manifest as manifests
 from wheelyard.release.destinations import Destinations, version_of_file
 from wheelyard.release.manifest import Manifest
 from wheelyard.release.store import ABSENT, Changed, Held, holds, in_parallel, transfer, update
+from wheelyard.system import documents
 
 FOLDERS = ("latest", "latest-nightly")
 

@@ -20,12 +20,12 @@ from twine.exceptions import TwineException
 from twine.package import PackageFile
 from twine.repository import Repository
 
-from wheelyard import process, redact
 from wheelyard.config.settings import Settings
 from wheelyard.errors import InfraError, UsageError, WorkError
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release import refusals
 from wheelyard.release.store import SECOND_BUILD
+from wheelyard.system import masking, process
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
 _ATTEMPTS = 6
@@ -119,7 +119,7 @@ class PackageIndex:
                 ) from None
             except requests.RequestException as error:
                 raise InfraError(f"trusted publishing failed for {self.url}: {error}") from None
-            redact.learn(self._credentials[1])
+            masking.learn(self._credentials[1])
             self._credentials_expire = time.monotonic() + _CREDENTIAL_LIFE_SECONDS
         return self._credentials
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelyard import terminal
 from wheelyard.config.settings import Settings
 from wheelyard.errors import WorkError
 from wheelyard.gate import rules, sets, size
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release import index_page
 from wheelyard.release import manifest as manifests
 from wheelyard.release.destinations import Destinations, version_of_file, versions_in
 from wheelyard.release.store import SECOND_BUILD, Held, holds, in_parallel
-from wheelyard.units import format_size
-from wheelyard.wheel.versions import tag_versions
+from wheelyard.source.versions import tag_versions
+from wheelyard.system import terminal
+from wheelyard.system.units import format_size
 
 if TYPE_CHECKING:
     from wheelyard.release.package_index import Listed, PackageIndex

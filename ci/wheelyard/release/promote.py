@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
-from wheelyard import documents, terminal
 from wheelyard.errors import WheelyardError
 from wheelyard.release import index_page, mirror, preflight
 from wheelyard.release import manifest as manifests
@@ -19,7 +18,8 @@ from wheelyard.release.manifest import Manifest, Published
 from wheelyard.release.preflight import Release
 from wheelyard.release.staging import Area
 from wheelyard.release.store import create, fetch, in_parallel, update
-from wheelyard.units import counted
+from wheelyard.system import documents, terminal
+from wheelyard.system.units import counted
 
 if TYPE_CHECKING:
     from wheelyard.release.package_index import Listed, PackageIndex

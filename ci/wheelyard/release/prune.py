@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 from packaging.version import Version
 
-from wheelyard import documents
 from wheelyard.release import index_page, mirror
 from wheelyard.release import manifest as manifests
 from wheelyard.release.destinations import Destinations, versions_in
 from wheelyard.release.manifest import Manifest
 from wheelyard.release.store import Store, in_parallel, update
+from wheelyard.system import documents
 from wheelyard.wheel.name import WheelName
 
 _STAGED = re.compile(

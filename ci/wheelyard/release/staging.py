@@ -12,11 +12,11 @@ from pathlib import Path
 from msgspec import Struct
 from packaging.utils import canonicalize_name
 
-from wheelyard import documents
 from wheelyard.errors import WorkError
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
 from wheelyard.release.manifest import require_plain_name
 from wheelyard.release.store import SECOND_BUILD, Held, Store, create, in_parallel, update
+from wheelyard.system import documents
 
 OUTSIDE = "file-"
 """Starts the id of a receipt for a file that wheelyard did not build."""

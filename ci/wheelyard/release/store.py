@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from wheelyard import process, terminal
 from wheelyard.errors import InfraError, WorkError
-from wheelyard.files import sha256_of
-from wheelyard.record import Artifact
+from wheelyard.record.run import Artifact
+from wheelyard.system import process, terminal
+from wheelyard.system.files import sha256_of
 
 ABSENT = ""
 """The generation of a name that nothing has."""

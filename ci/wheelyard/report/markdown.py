@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wheelyard.report.model import Group, Summary
-from wheelyard.units import counted
+from wheelyard.system.units import counted
 
 COMMENT_LIMIT = 65_000
 STEP_SUMMARY_LIMIT = 1_000_000

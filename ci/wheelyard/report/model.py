@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from wheelyard.units import counted
+from wheelyard.system.units import counted
 
 
 @dataclass

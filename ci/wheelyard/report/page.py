@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from wheelyard.record import RunRecord, TargetRecord
+from wheelyard.record.run import RunRecord, TargetRecord
 from wheelyard.report.model import Summary
-from wheelyard.units import counted, format_duration, format_size
+from wheelyard.system.units import counted, format_duration, format_size
 
 _LOG_TAIL_BYTES = 100_000
 MAX_TESTS_LISTED = 5000

@@ -7,19 +7,12 @@ from textwrap import indent
 
 from lxml import etree
 
-from wheelyard.documents import FORMAT
-from wheelyard.redact import inert
 from wheelyard.report.model import Group, Summary
-from wheelyard.units import counted
+from wheelyard.system.documents import FORMAT
+from wheelyard.system.masking import inert
+from wheelyard.system.units import counted, some_of
 
 _GROUPS_ON_A_TERMINAL = 20
-_TESTS_NAMED = 3
-
-
-def some_of(names: list[str], shown: int = _TESTS_NAMED) -> str:
-    return ", ".join(names[:shown]) + (
-        f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    )
 
 
 def as_text(summary: Summary) -> str:

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import msgspec
 
-from wheelyard import documents
 from wheelyard.errors import UsageError
-from wheelyard.record import RunRecord, TargetRecord
+from wheelyard.record.run import RunRecord, TargetRecord
 from wheelyard.report.discover import discover
 from wheelyard.report.junit import Unit, read_unit
 from wheelyard.report.model import Counts, Summary
 from wheelyard.report.tally import Detail, add_failure, shortened
+from wheelyard.system import documents
 
 _FILES_PER_BATCH = 50
 _MAX_PROCESSES = 4

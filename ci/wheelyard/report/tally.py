@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from wheelyard.redact import inert
 from wheelyard.report import causes
 from wheelyard.report.model import Counts, Group, Summary
+from wheelyard.system.masking import inert
 
 # A runner writes a test's attempts close together, so old tests can be counted and forgotten.
 _WINDOW = 50_000

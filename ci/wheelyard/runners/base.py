@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from wheelyard.process import Argv, Completed, Sink
+from wheelyard.system.process import Argv, Completed, Sink
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from wheelyard import process
 from wheelyard.errors import InfraError
 from wheelyard.runners.base import Command
 from wheelyard.runners.engine import Engine
+from wheelyard.system import process
 
 _READY = "wheelyard-ready"
 _CLEANUP_SECONDS = 60

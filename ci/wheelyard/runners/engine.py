@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from wheelyard import process
 from wheelyard.errors import InfraError
+from wheelyard.system import process
 
 _WAY_OUT = "Or use the host runner, which needs no engine: --set WY_RUNNER=host"
 _ANSWER_SECONDS = 120

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelyard.config.layers import UPLOAD_CREDENTIALS
 from wheelyard.config.settings import Config
+from wheelyard.system.credentials import without_credentials
 
 CERTIFICATES = (
     "SSL_CERT_FILE",
@@ -43,9 +43,7 @@ def visible_environment(config: Config, container_folder: Path | None) -> dict[s
         for name, value in os.environ.items()
         if any(fnmatchcase(name, pattern) for pattern in patterns) and not name.startswith("WY_")
     }
-    passed = {
-        k: v for k, v in {**passed, **config.exports}.items() if not UPLOAD_CREDENTIALS.fullmatch(k)
-    }
+    passed = without_credentials({**passed, **config.exports})
     for ours, theirs in _PIP_TO_UV.items():
         if passed.get(ours):
             passed.setdefault(theirs, passed[ours])

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from wheelyard import process
 from wheelyard.runners.base import Command
+from wheelyard.system import process
 
 
 class HostRunner:

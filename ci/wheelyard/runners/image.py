@@ -7,13 +7,13 @@ import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from wheelyard import documents, process, resources, terminal
 from wheelyard.config.settings import Settings
 from wheelyard.errors import InfraError, UsageError
-from wheelyard.files import locked, short_hash
-from wheelyard.record import CiContext
+from wheelyard.record.run import CiContext
 from wheelyard.runners import environment
 from wheelyard.runners.engine import Engine, Image
+from wheelyard.system import documents, process, resources, terminal
+from wheelyard.system.files import locked, short_hash
 from wheelyard.toolchain.locks import INSTALLER_FILES, Locked
 
 TOOLCHAINS = Path("/opt/wheelyard/toolchains")

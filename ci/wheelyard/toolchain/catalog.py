@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wheelyard.config.settings import Settings
-from wheelyard.config.target import HOST_ARCH, PYTHONS, Target
+from wheelyard.targets.target import HOST_ARCH, PYTHONS, Target
 
 SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 GCC = "14"

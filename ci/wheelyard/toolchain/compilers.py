@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelyard.config.settings import Settings
-from wheelyard.files import write_script
+from wheelyard.system.files import write_script
 from wheelyard.toolchain.layout import Toolchain
 
 _BODY = Path(__file__).with_name("compiler.sh")

@@ -4,12 +4,12 @@ import threading
 from collections import defaultdict
 from pathlib import Path
 
-from wheelyard import documents, process, terminal
 from wheelyard.config.settings import Settings
 from wheelyard.errors import InfraError
-from wheelyard.files import write_whole
+from wheelyard.system import documents, process, terminal
+from wheelyard.system.files import write_whole
+from wheelyard.system.units import format_size
 from wheelyard.toolchain.locks import Locked, installer
-from wheelyard.units import format_size
 
 _COMPLETE = ".wheelyard-complete"
 _TIMEOUT_SECONDS = 3600

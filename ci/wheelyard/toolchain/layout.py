@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.config.target import Target
+from wheelyard.targets.target import Target
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from wheelyard import documents, process, resources, terminal
 from wheelyard.config.settings import Settings
 from wheelyard.errors import InfraError, UsageError
-from wheelyard.files import locked, short_hash, write_whole
-from wheelyard.record import Lock
+from wheelyard.record.lock import Lock
+from wheelyard.system import documents, process, resources, terminal
+from wheelyard.system.files import locked, short_hash, write_whole
 from wheelyard.toolchain.catalog import SUBDIRS, Component
 
 INSTALLER_FILES = ("install_toolchain.py", "terminate.cc", "emulated_exec.c")

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from isal import isal_zlib
 
 from wheelyard.errors import WorkError
-from wheelyard.units import format_size
+from wheelyard.system.units import format_size
 
 MAX_MEMBERS = 1_000_000
 MAX_LISTING_BYTES = 256 * 2**20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from wheelyard.config.target import Target
+from wheelyard.targets.target import Target
 
 _LEGACY_GLIBC = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
 

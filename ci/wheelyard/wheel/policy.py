@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
-from wheelyard.wheel.elf import Elf, VersionNeed
+from wheelyard.wheel.binaries.elf import Elf, VersionNeed
 
 _LOADER = re.compile(r"ld-linux.*|ld64\.so\.[12]")
 

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 
-from wheelyard import process
-from wheelyard.wheel import elf
+from wheelyard.system import process
 from wheelyard.wheel.archive import Archive, BadArchive, is_folder, is_readable
+from wheelyard.wheel.binaries import elf
 from wheelyard.wheel.metadata import encode_digest
 
 _MAX_THREADS = 4

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelyard.errors import UsageError
-from wheelyard.files import replacing
+from wheelyard.system.files import replacing
 from wheelyard.wheel import metadata
 from wheelyard.wheel.archive import CHUNK, Archive, BadArchive, is_folder, is_readable
 from wheelyard.wheel.name import WheelName, escaped

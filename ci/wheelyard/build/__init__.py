@@ -1,1 +1,0 @@
-"""From a source snapshot to a repaired wheel."""

@@ -1,0 +1,1 @@
+"""GitHub and GitLab: their context, pipelines and comments."""

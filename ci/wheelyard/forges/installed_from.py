@@ -1,0 +1,30 @@
+"""Where this copy of wheelyard came from. Its name on PyPI is not ours, so CI cannot use that."""
+
+import json
+import re
+from importlib.metadata import distribution
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from wheelyard.errors import UsageError
+from wheelyard.system import git, terminal
+
+
+def install_requirement() -> str:
+    if not (text := distribution("wheelyard").read_text("direct_url.json")):
+        raise UsageError(
+            "this copy of wheelyard does not record where it was installed from",
+            "Install it from its repository, or from a wheel's path or URL.",
+        )
+    origin = json.loads(text)
+    url, commit = origin["url"], origin.get("vcs_info", {}).get("commit_id")
+    folder = Path(unquote(urlsplit(url).path))
+    if "dir_info" in origin and (folder / ".git").exists() and (head := git.commit_of(folder)):
+        remote = git.attempt(folder, "remote", "get-url", "origin").text or url
+        # git's short form for SSH, user@host:path, is no URL.
+        url = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", remote)
+        url, commit = Path(url).as_uri() if url.startswith("/") else url, head
+    url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
+    if url.startswith("file:"):
+        terminal.warn(f"wheelyard came from {url}; change that to a place that your CI can reach")
+    return f"wheelyard @ git+{url}@{commit}" if commit else f"wheelyard @ {url}"

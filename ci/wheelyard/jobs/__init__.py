@@ -1,0 +1,1 @@
+"""Plans, the scheduler, and the steps of the work."""

@@ -1,0 +1,227 @@
+"""The built-in jobs, and the project's changes to them in wheelyard.yaml."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import yaml
+
+from wheelyard.errors import UsageError, suggest
+from wheelyard.system import resources
+from wheelyard.targets.target import ARCHES, PYTHONS, Target
+
+FILE = "wheelyard.yaml"
+STEPS = ("lint", "build", "test", "publish")
+MAX_BYTES = 256 * 2**10
+_AXES = ("python", "arch", "variant")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    python: tuple[str, ...] = ()
+    arch: tuple[str, ...] = ()
+    variant: tuple[str, ...] = ()
+    exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
+
+    def targets(self, default: Target) -> list[Target]:
+        """Oldest Python first, which is the order that abi3 builds rely on."""
+        every = (
+            Target(python, arch, variant)
+            for variant in self.variant or ("",)
+            for arch in self.arch or (default.arch,)
+            for python in sorted(self.python or (default.python,), key=PYTHONS.index)
+        )
+        return [target for target in dict.fromkeys(every) if not self._excludes(target)]
+
+    def _excludes(self, target: Target) -> bool:
+        return any(
+            all(getattr(target, a) in values for a, values in rule.items()) for rule in self.exclude
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    """One entry under `lint`."""
+
+    name: str
+    files: tuple[str, ...]
+    run: str = ""
+    bats: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    steps: tuple[str, ...] = ("build", "test")
+    envs: tuple[str, ...] = ()
+    matrix: Matrix = field(default_factory=Matrix)
+    expect: tuple[str, ...] = ()
+    """Patterns for files from elsewhere, such as macOS wheels, that a whole set includes."""
+    checks: tuple[Check, ...] = ()
+
+
+BUILT_IN = {
+    "presubmit": Job("presubmit", ("lint", "build", "test"), ("cache_read",)),
+    "continuous": Job("continuous"),
+    "nightly": Job("nightly", ("build", "test", "publish"), ("nightly",)),
+    "release": Job("release", ("build", "test", "publish"), ("release",)),
+}
+
+
+def load_jobs(project: Path) -> dict[str, Job]:
+    if not (path := project / FILE).is_file():
+        if (project / "wheelyard.yml").is_file():
+            raise UsageError("wheelyard.yml is not read", f"Rename it to {FILE}.")
+        return dict(BUILT_IN)
+    top = _mapping(_compose(path), ("matrix", "jobs", "lint"))
+    shared = _matrix(top["matrix"], Matrix()) if "matrix" in top else Matrix()
+    checks = tuple(_check(name, node) for name, node in _mapping(top.get("lint")).items())
+    jobs = {name: replace(job, matrix=shared, checks=checks) for name, job in BUILT_IN.items()}
+    for name, node in _mapping(top.get("jobs")).items():
+        jobs[name] = _job(node, jobs.get(name, Job(name, matrix=shared, checks=checks)), project)
+    return jobs
+
+
+def find_job(project: Path, name: str) -> Job:
+    if name not in (jobs := load_jobs(project)):
+        raise UsageError(f"there is no job named {name!r}", suggest(name, jobs))
+    return jobs[name]
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    """Nodes keep their lines, and their text: an unquoted 3.10 never becomes the number 3.1."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UsageError(f"{FILE} is over the limit of {MAX_BYTES >> 10} KiB")
+    try:
+        node: yaml.Node | None = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = (
+            "Indent with spaces, close every bracket, "
+            "and quote values that start with * or hold `: `."
+        )
+        raise UsageError(f"{FILE}:{line}: {error.problem}", hint) from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{FILE}: {str(error).splitlines()[0]}", "Save it as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{FILE} is nested too deeply", "It needs at most six levels.") from None
+    return node
+
+
+def _mistake(node: yaml.Node, message: str, hint: str) -> UsageError:
+    return UsageError(f"{FILE}:{node.start_mark.line + 1}: {message}", hint)
+
+
+def _is_empty(node: yaml.Node | None) -> bool:
+    return node is None or node.tag.endswith(":null")
+
+
+def _mapping(node: yaml.Node | None, allowed: Collection[str] = ()) -> dict[str, yaml.Node]:
+    if node is None or _is_empty(node):
+        return {}
+    if not isinstance(node, yaml.MappingNode):
+        example = f"`{next(iter(allowed))}: ...`" if allowed else "`name:`"
+        raise _mistake(
+            node, "expected keys with values", f"Write lines such as {example}, with no dash."
+        )
+    found: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        name = _text(key)
+        if allowed and name not in allowed:
+            raise _mistake(key, f"{name!r} is not a key here", suggest(name, allowed))
+        if name in found or not re.fullmatch(r"\w[\w.-]*", name):
+            raise _mistake(
+                key, f"{name!r} is repeated, or is no name", "Use each name once, with no spaces."
+            )
+        found[name] = value
+    return found
+
+
+def _text(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode) or _is_empty(node):
+        raise _mistake(node, "expected one value", "Write plain text here, in quotes if need be.")
+    return str(node.value).strip()
+
+
+def _items(node: yaml.Node | None) -> list[yaml.Node]:
+    if node is None or _is_empty(node):
+        return []
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _texts(node: yaml.Node | None, choices: Sequence[str] = ()) -> tuple[str, ...]:
+    for item in _items(node):
+        if choices and _text(item) not in choices:
+            raise _mistake(
+                item,
+                f"{_text(item)!r} is not supported here",
+                f"Choose from [{', '.join(choices)}].",
+            )
+    return tuple(map(_text, _items(node)))
+
+
+def _axes(given: dict[str, yaml.Node]) -> dict[str, tuple[str, ...]]:
+    choices = {"python": PYTHONS, "arch": ARCHES}
+    axes = {axis: _texts(given[axis], choices.get(axis, ())) for axis in _AXES if axis in given}
+    for item in _items(given.get("variant")):
+        if not re.fullmatch(r"\w+", _text(item), re.ASCII):
+            raise _mistake(
+                item, f"{_text(item)!r} cannot name a variant", "Use letters, digits and _."
+            )
+    return axes
+
+
+def _matrix(node: yaml.Node, base: Matrix) -> Matrix:
+    given = _mapping(node, (*_AXES, "exclude"))
+    axes = _axes(given)
+    rules = tuple(_axes(_mapping(item, _AXES)) for item in _items(given.get("exclude")))
+    python, arch, variant = (axes.get(axis, getattr(base, axis)) for axis in _AXES)
+    for item, rule in zip(_items(given.get("exclude")), rules, strict=True):
+        if not rule or not set(rule.get("variant", ())) <= set(variant):
+            raise _mistake(
+                item,
+                "this excludes no target of the matrix",
+                "Name a python, arch or variant in it.",
+            )
+    return Matrix(python, arch, variant, rules if "exclude" in given else base.exclude)
+
+
+def _job(node: yaml.Node, base: Job, project: Path) -> Job:
+    given = _mapping(node, ("envs", "matrix", "steps", "expect"))
+    steps = _texts(given["steps"], STEPS) if "steps" in given else base.steps
+    if "build" not in steps and steps != ("lint",):
+        raise _mistake(given["steps"], "these steps have no wheel to work on", "Add build.")
+    for item in _items(given.get("envs")):
+        places = (resources.ENVS, project / "envs", project)
+        if not any((place / _text(item)).is_file() for place in places):
+            known = {path.name for place in places[:2] for path in place.glob("*")} - {"defaults"}
+            raise _mistake(
+                item, f"there is no env named {_text(item)!r}", suggest(_text(item), known)
+            )
+    # Added to the built-in ones: a nightly job that lost its env would publish a release.
+    envs = tuple(str(project / name) if "/" in name else name for name in _texts(given.get("envs")))
+    return replace(
+        base,
+        steps=steps,
+        envs=base.envs + envs,
+        matrix=_matrix(given["matrix"], base.matrix) if "matrix" in given else base.matrix,
+        expect=_texts(given.get("expect")),
+    )
+
+
+def _check(name: str, node: yaml.Node) -> Check:
+    given = _mapping(node, ("files", "run", "bats", "requires"))
+    if ("run" in given) == ("bats" in given):
+        raise _mistake(
+            node, f"the check {name} needs either `run` or `bats`", "Give exactly one of them."
+        )
+    run = _text(given["run"]) if "run" in given else ""
+    return Check(
+        name,
+        _texts(given.get("files")),
+        run,
+        _texts(given.get("bats")),
+        _texts(given.get("requires")),
+    )

@@ -1,0 +1,103 @@
+"""The project's code checks, on the files that have changed."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from wheelyard.errors import UsageError, WorkError
+from wheelyard.jobs.definitions import Check
+from wheelyard.jobs.output import TargetLog
+from wheelyard.jobs.steps import Work, workspace_for
+from wheelyard.system import git, terminal
+from wheelyard.system.files import remove_tree, write_whole
+from wheelyard.system.process import shell
+from wheelyard.workspace import venvs
+from wheelyard.workspace.workspace import Workspace
+
+ALL_FILES = "--all"
+_FILES_PER_COMMAND = 500
+
+
+def lint(work: Work, log: TargetLog, since: str = "") -> None:
+    """`since` is a revision, ALL_FILES, or empty for the branch that this one would merge into."""
+    from wheelyard.report.render import junit_xml
+
+    reports = work.recorder.output / "junit" / work.id
+    with workspace_for(work, log) as workspace, log.step("lint"):
+        remove_tree(reports)
+        # A copy, so that a formatter cannot rewrite the checkout.
+        project = work.session.snapshot.copy_to(workspace.folder / "src")
+        files = (
+            work.lint_files
+            if work.lint_files is not None
+            else _files_to_check(work, project, since)
+        )
+        log.entry.linted = files
+        cases = []
+        for check in work.session.job.checks:
+            matching = [name for name in files if _matches(name, check.files)]
+            if matching or not check.files:
+                failure = _run(workspace, check, project, matching)
+                cases.append(
+                    ("lint", check.name, failure and f"the check {check.name} failed", failure)
+                )
+        write_whole(reports / "lint.xml", junit_xml("lint", cases).encode())
+        if failed := [name for _, name, message, _ in cases if message]:
+            raise WorkError(f"these checks failed: {', '.join(failed)}")
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    """As in .gitignore, a pattern with no slash matches in any folder."""
+    return any(
+        fnmatchcase(name if "/" in pattern else PurePosixPath(name).name, variant)
+        for pattern in patterns
+        for variant in (pattern, pattern.replace("**/", ""))
+    )
+
+
+def _files_to_check(work: Work, project: Path, since: str) -> list[str]:
+    found = (path.relative_to(project) for path in project.rglob("*") if path.is_file())
+    everything = sorted(str(path) for path in found if ".git" not in path.parts)
+    root, origin = work.session.location.root, work.session.snapshot.origin
+    if since == ALL_FILES or not origin.commit:
+        return everything
+    branch = work.recorder.record.ci.base_branch or work.config.settings.main_branch
+    for revision in [since] if since else [f"origin/{branch}", branch]:
+        if (base := git.attempt(root, "merge-base", "--end-of-options", revision, "HEAD")).ok:
+            changed = set(
+                git.names(
+                    root, "diff-tree", "-r", "-z", "--name-only", "--relative", base.text, "HEAD"
+                )
+            )
+            status = git.names(
+                root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."
+            )
+            changed |= {line[3:].removeprefix(f"{origin.subfolder}/") for line in status}
+            return [name for name in everything if name in changed]
+    if since:
+        raise UsageError(f"HEAD shares no history with {since!r}", "Check --since, or use --all.")
+    terminal.say(f"lint: there is no merge base with {branch}, so every file is checked")
+    return everything
+
+
+def _run(workspace: Workspace, check: Check, project: Path, files: Sequence[str]) -> str:
+    """Returns what a failing check printed, or ""."""
+    venv = venvs.reusable(workspace, venvs.resolve(workspace, f"lint-{check.name}", check.requires))
+    # With ./ a file whose name starts with a dash is still a file.
+    names = [f"./{name}" if name.startswith("-") else name for name in files]
+    batches = [names[n : n + _FILES_PER_COMMAND] for n in range(0, len(names), _FILES_PER_COMMAND)]
+    script = check.run if "$@" in check.run else f'{check.run} "$@"'
+    commands = [[*shell(script), check.name, *batch] for batch in batches] or [shell(check.run)]
+    if check.bats:
+        if absent := [name for name in check.bats if not (project / name).exists()]:
+            raise UsageError(f"the check {check.name}: there is no {absent[0]} in the project")
+        commands = [["bats", "--tap", "--print-output-on-failure", *check.bats]]
+    failures = []
+    for argv in commands:
+        env = {"WY_PROJECT_DIR": str(project)}
+        command = workspace.command(
+            argv, cwd=project, env=env, venv=venv, timeout=workspace.settings.test_timeout
+        )
+        if not (done := workspace.run(command)).ok:
+            failures.append(done.last_lines(200) or done.ending)
+    return "\n".join(failures)

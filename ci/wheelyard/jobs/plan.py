@@ -1,0 +1,144 @@
+"""A plan fixes a job's date, version and targets once, for all the machines that share the work."""
+
+from dataclasses import replace
+
+from msgspec import structs
+from packaging.version import Version
+
+from wheelyard.builders.backend import Build
+from wheelyard.config.settings import Config
+from wheelyard.errors import UsageError, WheelyardError
+from wheelyard.jobs.session import Session
+from wheelyard.record.plan import LINT, SDIST, Plan, Planned
+from wheelyard.release import preflight
+from wheelyard.release.destinations import Destinations
+from wheelyard.source import project as projects
+from wheelyard.source.versions import nightly_version, tag_versions
+from wheelyard.system import documents, terminal
+from wheelyard.targets.target import HOST_ARCH
+from wheelyard.workspace.workspace import open_workspace
+
+
+def expects_abi3(session: Session, config: Config) -> bool:
+    declared = config.settings.abi3
+    return projects.may_be_abi3(session.snapshot.project) if declared is None else declared
+
+
+def make_plan(session: Session) -> Plan:
+    job, first, origin = session.job, session.configs[0], session.snapshot.origin
+    settings = first.settings
+    identity = _identify(session) if "build" in job.steps else projects.Identity()
+    configs = [c for c in session.configs if "build" in job.steps and identity.admits(c.target)]
+    needs = f"{identity.name or 'the project'} requires Python {identity.requires_python}"
+    passed_over = {c.target.id: needs for c in session.configs if not identity.admits(c.target)}
+    for name in passed_over:
+        terminal.say(f"{name}: passed over, as {needs}")
+    if passed_over and not configs:
+        raise UsageError(f"there is nothing to build: {needs}", "Choose another with --python.")
+    version = _nightly(session, identity) if settings.nightly and configs else identity.version
+    if settings.release and version:
+        preflight.refuse(
+            list(preflight.version_problems(identity.name, version, origin.commit_tags))
+        )
+
+    slices: dict[object, list[str]] = {}
+    for config in configs:
+        # Pythons that may share an abi3 wheel must be built by one job.
+        together = expects_abi3(session, config) and not config.target.python.endswith("t")
+        slices.setdefault(
+            replace(config.target, python="") if together else config.target, []
+        ).append(config.target.id)
+    targets = [Planned(c.target.id, c.target.python, c.target.arch, c.variant) for c in configs]
+    helper = _prefer_native(configs or list(session.configs)).target
+    wanted = {
+        SDIST: settings.sdist and bool(configs),
+        LINT: "lint" in job.steps and bool(job.checks),
+    }
+    for name in (name for name, is_wanted in wanted.items() if is_wanted):
+        targets.append(Planned(name, helper.python, helper.arch, helper.variant))
+        slices[name] = [name]
+    return Plan(
+        format=documents.FORMAT,
+        job=job.name,
+        project=(settings.nightly and settings.nightly_name) or identity.name,
+        version=version,
+        source_version=identity.version,
+        date=settings.date,
+        source=structs.replace(origin, tags=()),
+        steps=job.steps,
+        targets=tuple(targets),
+        slices=tuple(map(tuple, slices.values())),
+        passed_over=passed_over,
+        expect=job.expect,
+        envs=session.request.envs,
+        settings=first.masked_values,
+    )
+
+
+def _prefer_native(configs: list[Config]) -> Config:
+    return min(
+        reversed(configs),
+        key=lambda config: (config.target.arch != HOST_ARCH, "t" in config.target.python),
+    )
+
+
+def _identify(session: Session) -> projects.Identity:
+    settings, project = session.configs[0].settings, session.snapshot.project
+    if not settings.build_command:
+        projects.require_project(project, session.location.given)
+    identity = projects.static_identity(project, is_sdist=session.location.is_sdist)
+    identity = replace(identity, version=settings.version or identity.version)
+    needs_version = settings.nightly or settings.release or "publish" in session.job.steps
+    script = project / "setup.py"
+    hides_pythons = (
+        not identity.requires_python
+        and script.is_file()
+        and b"python_requires" in script.read_bytes()
+    )
+    unknown = needs_version and not (identity.name and identity.version)
+    if settings.build_command and unknown:
+        raise UsageError(
+            "with WY_BUILD_COMMAND, the project's name and version must be known before the build",
+            "Put `name` under [project] in pyproject.toml, and there or in WY_VERSION the version.",
+        )
+    if not settings.build_command and (
+        unknown or (hides_pythons and not session.location.is_sdist)
+    ):
+        config = _prefer_native(
+            [c for c in session.configs if identity.admits(c.target)] or list(session.configs)
+        )
+        if not identity.admits(config.target):
+            return identity
+        log: list[str] = []
+        with (
+            terminal.activity("asking the backend for the version"),
+            open_workspace(
+                session.machine, config, log.append, "identify", peers=session.peers
+            ) as workspace,
+        ):
+            identity = Build(workspace, session.snapshot).identity()
+        terminal.fold("asking the backend for the version", "".join(log))
+    return replace(identity, version=settings.version or identity.version)
+
+
+def _nightly(session: Session, identity: projects.Identity) -> str:
+    settings = session.configs[0].settings
+    released = tag_versions(session.snapshot.all_tags, identity.name)
+    if settings.nightly_bump == "auto":
+        hurried = replace(
+            settings,
+            retry_pause=settings.retry_pause / 20,
+            network_timeout=min(settings.network_timeout, 15),
+        )
+        real = Destinations(hurried, session.request.output)
+        for destinations in (real, real.rehearsal()):
+            for name in {identity.name, settings.nightly_name or identity.name}:
+                try:
+                    released.update(destinations.released(name))
+                except WheelyardError as error:
+                    # Promotion looks again, and refuses a nightly that would sort too low.
+                    terminal.warn(f"cannot see all that is released: {error.message}")
+                    break
+    return str(
+        nightly_version(Version(identity.version), settings.date, settings.nightly_bump, released)
+    )

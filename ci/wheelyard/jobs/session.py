@@ -1,0 +1,99 @@
+"""From what the user asked for to a job, its targets' settings, and a snapshot."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelyard.config.layers import Layers, require_agreement
+from wheelyard.config.request import Request
+from wheelyard.config.settings import Config
+from wheelyard.errors import UsageError
+from wheelyard.gate import rules
+from wheelyard.jobs.definitions import Job, find_job, load_jobs
+from wheelyard.source.snapshot import Location, Snapshot, locate, take_snapshot
+from wheelyard.targets.target import Target
+from wheelyard.workspace.machine import Machine, Peers, open_machine
+
+
+@dataclass(frozen=True)
+class Session:
+    request: Request
+    location: Location
+    job: Job
+    configs: Sequence[Config]
+    machine: Machine
+    snapshot: Snapshot
+    peers: Peers
+
+
+def job_named(location: Location, name: str | None) -> Job:
+    """With no name, the plain build that `wheelyard build` runs, which has no matrix of its own."""
+    if name:
+        return find_job(location.root, name)
+    return Job("build", checks=load_jobs(location.root)["presubmit"].checks)
+
+
+def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
+    def overridden(name: str) -> tuple[str, ...]:
+        return (
+            (getattr(layers.resolve().settings, name[3:].lower()),)
+            if name in layers.overrides
+            else ()
+        )
+
+    matrix = replace(
+        job.matrix,
+        python=request.pythons or overridden("WY_PYTHON") or job.matrix.python,
+        arch=request.arches or overridden("WY_ARCH") or job.matrix.arch,
+    )
+    default = Target("", "") if matrix.python and matrix.arch else layers.resolve().target
+    if not (targets := matrix.targets(default)):
+        raise UsageError(
+            f"the matrix of {job.name} excludes every target", "See `exclude` in wheelyard.yaml."
+        )
+    return targets
+
+
+def checked(config: Config, *, debugging: bool = False) -> Config:
+    rules.require_known(config.settings.waive, config.values["WY_WAIVE"].origin)
+    if not debugging:
+        return config
+    mode = (
+        "read" if config.settings.shared_cache_mode == "push" else config.settings.shared_cache_mode
+    )
+    return replace(
+        config, settings=replace(config.settings, shared_cache_mode=mode, no_upload=True)
+    )
+
+
+def resolve_all(request: Request, layers: Layers, targets: Sequence[Target]) -> list[Config]:
+    configs = [checked(layers.resolve(target), debugging=request.debugging) for target in targets]
+    require_agreement(configs)
+    return configs
+
+
+@contextmanager
+def open_session(
+    request: Request, job_name: str | None = None, targets: Sequence[Target] = ()
+) -> Iterator[Session]:
+    with locate(request.source) as location:
+        job = job_named(location, job_name)
+        layers = request.layers(location.root, job.envs)
+        configs = resolve_all(request, layers, targets or chosen_targets(request, layers, job))
+        with session_for(request, location, job, configs) as session:
+            yield session
+
+
+@contextmanager
+def session_for(
+    request: Request, location: Location, job: Job, configs: Sequence[Config]
+) -> Iterator[Session]:
+    with open_machine(configs[0].settings) as machine:
+        peers = Peers([config.settings for config in configs])
+        ignored = {request.output, machine.folder, *request.own_files}
+        for each in peers.here:
+            stores = (each.staging_uri, each.final_uri, each.latest_uri)
+            ignored |= {each.cache_dir, each.compiler_cache_dir, *map(Path, filter(None, stores))}
+        snapshot = take_snapshot(location, machine.folder / "source", ignored)
+        yield Session(request, location, job, configs, machine, snapshot, peers)

@@ -1,0 +1,1 @@
+"""Setting a project or a machine up."""

@@ -1,1 +1,0 @@
-"""Jobs, plans, and the order in which steps run."""

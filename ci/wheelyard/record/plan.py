@@ -1,0 +1,44 @@
+"""plan.json: a job's date, version and targets, fixed once for all the machines that share it."""
+
+from msgspec import Struct
+
+from wheelyard.record.origin import Origin
+from wheelyard.record.run import Value
+from wheelyard.targets.target import Target
+
+SDIST, LINT = "sdist", "lint"
+
+
+class Planned(Struct, frozen=True):
+    id: str
+    python: str
+    arch: str
+    variant: str = ""
+
+    @property
+    def target(self) -> Target:
+        return Target(self.python, self.arch, self.variant)
+
+
+class Plan(Struct, frozen=True):
+    format: int
+    job: str
+    project: str
+    """Empty, like the versions, if nothing needs to know it before the build."""
+    version: str
+    source_version: str
+    date: str
+    source: Origin
+    steps: tuple[str, ...]
+    targets: tuple[Planned, ...]
+    """The wheels' targets, and then `sdist` and `lint` if the job has them."""
+    slices: tuple[tuple[str, ...], ...]
+    """The ids that each CI job builds."""
+    passed_over: dict[str, str] = {}
+    expect: tuple[str, ...] = ()
+    envs: tuple[str, ...] = ()
+    settings: dict[str, Value] = {}
+
+    @property
+    def shipped(self) -> list[str]:
+        return [each.id for each in self.targets if each.id != LINT]

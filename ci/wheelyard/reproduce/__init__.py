@@ -1,0 +1,1 @@
+"""Replay, bisect and shell."""

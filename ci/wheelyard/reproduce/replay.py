@@ -1,0 +1,228 @@
+"""Builds again from a run record, and says whether the same thing happened."""
+
+import base64
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from wheelyard.config.layers import Layers
+from wheelyard.config.request import Request
+from wheelyard.config.settings import MACHINE_OWN, Config
+from wheelyard.errors import InfraError, UsageError, suggest
+from wheelyard.jobs.output import RECORD, Recorder
+from wheelyard.jobs.run import adopt, recording
+from wheelyard.jobs.scheduler import run_plan
+from wheelyard.jobs.session import checked, job_named, session_for
+from wheelyard.record.plan import LINT, Plan, Planned
+from wheelyard.record.run import RunRecord, TargetRecord, Value
+from wheelyard.report.causes import cause_of
+from wheelyard.source import checkout
+from wheelyard.source.snapshot import locate
+from wheelyard.system import documents, git, terminal
+from wheelyard.system.files import sha256_of
+from wheelyard.system.masking import MASK
+from wheelyard.system.units import some_of
+from wheelyard.targets.target import Target
+
+_NOT_REPLAYED = (*MACHINE_OWN, "WY_STAGING_URI", "WY_FINAL_URI", "WY_LATEST_URI")
+_TIMEOUT_SECONDS = 60
+
+
+def fetch_record(where: str) -> RunRecord:
+    if where.startswith("gs://"):
+        from wheelyard.release.gcs import GcsStore
+
+        folder, _, name = where.rpartition("/")
+        if (data := GcsStore(folder, _TIMEOUT_SECONDS, 1).read(name)[0]) is None:
+            raise UsageError(f"{where} does not exist", "Check the address.")
+    elif where.startswith(("http://", "https://")):
+        import requests
+
+        try:
+            with requests.get(where, timeout=_TIMEOUT_SECONDS, stream=True) as response:
+                if 400 <= response.status_code < 500:
+                    raise UsageError(
+                        f"{where} answered {response.status_code}",
+                        "Download it, and give the file.",
+                    )
+                response.raise_for_status()
+                data = response.raw.read(documents.MAX_BYTES, decode_content=True)
+        except requests.RequestException as error:
+            raise InfraError(f"cannot fetch {where}: {error}") from None
+    else:
+        return documents.load(
+            Path(where, RECORD) if Path(where).is_dir() else Path(where), RunRecord
+        )
+    return documents.decode(data, RunRecord, where)
+
+
+def replay(request: Request, record: RunRecord, ids: Sequence[str]) -> tuple[Recorder, list[str]]:
+    entries = _chosen(record, ids)
+    request = replace(request, debugging=True)
+    with _source_of(record, request.source) as source, locate(source) as location:
+        configs = [_config(request, record, entry, location.root) for entry in entries]
+        job = replace(job_named(location, None), name=record.job, steps=tuple(record.steps))
+        with session_for(request, location, job, configs) as opened:
+            origin = structs.replace(
+                opened.snapshot.origin, epoch=record.source.epoch, path=record.source.path
+            )
+            session = replace(opened, snapshot=replace(opened.snapshot, origin=origin))
+            plan = _plan(record)
+            with recording(session) as recorder:
+                adopt(plan, recorder)
+                run_plan(session, plan, recorder, [e.id for e in entries], replayed=record)
+    again = {entry.id: entry for entry in recorder.record.targets}
+    return recorder, [line for entry in entries for line in _compare(entry, again[entry.id])]
+
+
+def _chosen(record: RunRecord, ids: Sequence[str]) -> list[TargetRecord]:
+    ran = {entry.id: entry for entry in record.targets if entry.settings}
+    for name in ids:
+        if name not in ran:
+            raise UsageError(f"the record has no target {name!r}", suggest(name, ran))
+    wanted = (
+        set(ids) or {name for name, entry in ran.items() if entry.status != "passed"} or set(ran)
+    )
+    if not wanted:
+        raise UsageError(
+            "the run ended before any target began, so there is nothing to replay", record.error
+        )
+    wanted |= {ran[name].shares_wheel_of for name in wanted}
+    return [entry for name, entry in ran.items() if name in wanted]
+
+
+def _plan(record: RunRecord) -> Plan:
+    return Plan(
+        format=documents.FORMAT,
+        job=record.job,
+        project=record.project,
+        version=record.version if record.source_version else "",
+        source_version=record.source_version,
+        date=record.date,
+        source=record.source,
+        steps=tuple(record.steps),
+        targets=tuple(
+            Planned(e.id, e.python, e.arch, e.variant) for e in record.targets if e.settings
+        ),
+        slices=(),
+    )
+
+
+@contextmanager
+def _source_of(record: RunRecord, given: Path) -> Iterator[Path]:
+    origin = record.source
+    places = [path.resolve() for path in (given, Path(origin.path)) if path.exists()]
+    if origin.kind == "sdist":
+        beside = [given / Path(origin.path).name]
+        if not (
+            sdist := next(
+                (p for p in places + beside if p.is_file() and sha256_of(p) == origin.sha256), None
+            )
+        ):
+            raise UsageError(
+                f"the run built {Path(origin.path).name}, which is not here",
+                "Give it with --project.",
+            )
+        yield sdist
+        return
+    if not origin.commit:
+        terminal.warn("the run built a folder with no commit, so the folder is used as it is now")
+        yield places[-1] if given == Path() else given
+        return
+    if record.diff is None:
+        raise UsageError(
+            "the run's uncommitted changes are not in the record: they were too large, "
+            "or held a secret",
+            "Commit them and run the job again.",
+        )
+    tops = (git.top_level(place) for place in places if place.is_dir())
+    if not (
+        top := next((each for each in tops if each and git.commit_of(each, origin.commit)), None)
+    ):
+        raise UsageError(
+            f"the commit {origin.commit} is not in this repository",
+            f"Run this in the project's checkout, after `git fetch origin {origin.commit}`.",
+        )
+    with tempfile.TemporaryDirectory(prefix="wheelyard-replay-") as folder:
+        tree = Path(folder)
+        checkout.check_out(top, origin.commit, tree, origin.tags)
+        if record.diff:
+            git.raw(tree, "apply", "--whitespace=nowarn", stdin=base64.b64decode(record.diff))
+        yield tree / origin.subfolder
+
+
+def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path) -> Config:
+    def here(text: str) -> str:
+        return text.replace(f"{record.source.path}/", f"{root}/")
+
+    values = {
+        name: Value(here(each.value), f"the record ({each.origin})")
+        for name, each in entry.settings.items()
+        if name not in _NOT_REPLAYED
+    }
+    layers = Layers(root, request.output, request.envs, request.overrides, recorded=values)
+    config = layers.resolve(Target(entry.python, entry.arch, entry.variant))
+    if secret := [name for name, value in entry.exports.items() if MASK in value]:
+        terminal.warn(
+            f"the record does not hold {', '.join(secret)}; pass what is needed with WY_PASS_ENV"
+        )
+    exports = {
+        name: here(value) for name, value in entry.exports.items() if name not in (*secret, "PATH")
+    }
+    return checked(replace(config, exports={**exports, **config.exports}), debugging=True)
+
+
+def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
+    name, then, now = before.id, before.failed_step, after.failed_step
+    if before.image_id and after.image_id and before.image_id != after.image_id:
+        yield (
+            f"{name}: the image here is {after.image_id[:19]}, "
+            f"and the run's was {before.image_id[:19]}"
+        )
+    if before.toolchain.keys() != after.toolchain.keys() and before.toolchain and after.toolchain:
+        yield (
+            f"{name}: the toolchain is not the run's, "
+            f"which used the compilers of {before.image or 'the host runner'}"
+        )
+    if then and now:
+        same = (
+            then.name == now.name
+            and cause_of("", "", then.message).key == cause_of("", "", now.message).key
+        )
+        yield (
+            f"{name}: the failure recurred, in {now.name}"
+            if same
+            else (
+                f"{name}: it failed differently, in {now.name}; "
+                f"the run had failed in {then.name}: {then.message}"
+            )
+        )
+    elif now:
+        yield f"{name}: it failed in {now.name}, which it did not in the run"
+    elif then:
+        yield f"{name}: the failure in {then.name} did not recur"
+    elif before.artifacts and after.artifacts:
+        yield from _compare_files(before, after)
+    else:
+        yield f"{name}: {after.status}" + " again" * (name == LINT)
+
+
+def _compare_files(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
+    old, new = before.artifacts[0], after.artifacts[0]
+    if old.sha256 == new.sha256:
+        yield f"{before.id}: the hash matches: {new.name} has SHA-256 {new.sha256}"
+        return
+    names = before.members.keys() | after.members.keys()
+    differing = sorted(
+        name for name in names if before.members.get(name) != after.members.get(name)
+    )
+    detail = (
+        f"these members differ: {some_of(differing, 20)}"
+        if differing
+        else "no recorded member differs"
+    )
+    yield f"{before.id}: the hash differs ({old.sha256[:12]}, now {new.sha256[:12]}); {detail}"

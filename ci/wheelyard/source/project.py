@@ -1,0 +1,141 @@
+"""What can be learnt of a project without running its code."""
+
+import ast
+import configparser
+import re
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from wheelyard.errors import UsageError
+from wheelyard.targets.target import Target
+from wheelyard.wheel.metadata import parse_metadata
+
+_BUILD_FILES = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "meson.build",
+    "CMakeLists.txt",
+    "Cargo.toml",
+)
+_ABI3 = re.compile(rb"(?i)abi3|limited.api|py-api|stable_abi|USE_SABI|SABIModule")
+_DEFAULT_REQUIRES = ("setuptools>=40.8.0",)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """An empty field is one that only the backend can tell."""
+
+    name: str = ""
+    version: str = ""
+    requires_python: str = ""
+
+    def admits(self, target: Target) -> bool:
+        try:
+            wanted = SpecifierSet(self.requires_python)
+        except InvalidSpecifier:
+            return True  # The gate reports it.
+        return any(wanted.contains(f"{target.version}.{micro}") for micro in (0, 99))
+
+
+@dataclass(frozen=True)
+class BuildSystem:
+    backend: str
+    requires: tuple[str, ...]
+    backend_path: tuple[str, ...]
+
+
+def read_pyproject(project: Path) -> dict[str, Any]:
+    path = project / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(
+            f"pyproject.toml cannot be read: {error}", "It must be TOML, in UTF-8."
+        ) from None
+
+
+def table(document: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
+    for key in keys:
+        document = document.get(key, {})
+        if not isinstance(document, dict):
+            raise UsageError(f"pyproject.toml: {'.'.join(keys)} must be a table")
+    return document
+
+
+def require_project(project: Path, shown: Path) -> None:
+    if not any((project / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise UsageError(
+            f"{shown} has no pyproject.toml or setup.py",
+            "Name the project's folder, or set WY_BUILD_COMMAND.",
+        )
+
+
+def build_system(project: Path) -> BuildSystem:
+    declared = table(read_pyproject(project), "build-system")
+    backend = declared.get("build-backend", "setuptools.build_meta:__legacy__")
+    lists = (declared.get("requires", list(_DEFAULT_REQUIRES)), declared.get("backend-path", []))
+    if not isinstance(backend, str) or not all(
+        isinstance(each, list) and all(isinstance(item, str) for item in each) for each in lists
+    ):
+        raise UsageError(
+            "pyproject.toml: [build-system] is malformed",
+            "build-backend is a string. requires and backend-path are lists of strings.",
+        )
+    return BuildSystem(backend, tuple(lists[0]), tuple(lists[1]))
+
+
+def static_identity(project: Path, *, is_sdist: bool) -> Identity:
+    if is_sdist and (project / "PKG-INFO").is_file():
+        return identity_from((project / "PKG-INFO").read_bytes())
+    declared = table(read_pyproject(project), "project")
+    requires_python = declared.get("requires-python", "")
+    if not declared:
+        config = configparser.ConfigParser(interpolation=None)
+        with suppress(configparser.Error, UnicodeDecodeError):
+            config.read(project / "setup.cfg", "utf-8-sig")
+        requires_python = config.get("options", "python_requires", fallback="")
+        requires_python = _literal_python_requires(project / "setup.py") or requires_python
+    version = _normal_version(str(declared.get("version", "")), "pyproject.toml")
+    return Identity(str(declared.get("name", "")), version, str(requires_python))
+
+
+def _literal_python_requires(script: Path) -> str:
+    """Saves asking the backend, where setup.py plainly says `python_requires="..."` once."""
+    with (
+        suppress(OSError, SyntaxError, ValueError, RecursionError),
+        catch_warnings(action="ignore"),
+    ):
+        nodes = ast.walk(ast.parse(script.read_bytes()))
+        match [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "python_requires"]:
+            case [ast.Constant(value=str(specifier))]:
+                return specifier
+    return ""
+
+
+def identity_from(metadata: bytes) -> Identity:
+    raw = parse_metadata(metadata)
+    version = _normal_version(raw.get("version", ""), "the project's metadata")
+    return Identity(raw.get("name", ""), version, raw.get("requires_python", ""))
+
+
+def _normal_version(text: str, where: str) -> str:
+    try:
+        return text and str(Version(text))
+    except InvalidVersion:
+        raise UsageError(
+            f"{where}: {text!r} is not a version", "Use PEP 440, as in 1.3.0."
+        ) from None
+
+
+def may_be_abi3(project: Path) -> bool:
+    files = (project / name for name in _BUILD_FILES)
+    return any(_ABI3.search(path.read_bytes()) for path in files if path.is_file())

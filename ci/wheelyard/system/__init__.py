@@ -1,0 +1,1 @@
+"""Processes, files, git, masking and the terminal."""

@@ -1,0 +1,236 @@
+"""The one module that starts processes, and that ends them with all their children."""
+
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelyard.errors import Cancelled, InfraError
+from wheelyard.system.masking import LineMasker, plain
+
+Argv = Sequence[str | Path]
+Sink = Callable[[str], object]
+
+_TAIL_CHARACTERS = 200_000
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 2.0
+_cancelled = threading.Event()
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    output: str
+    """The end of stderr, and of stdout unless that was captured. Secrets are masked."""
+    stdout: bytes = b""
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.stdout).strip()
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return "timed out"
+        # Shells and container engines report a signal as 128 plus its number.
+        with suppress(ValueError):
+            number = -self.status if self.status < 0 else self.status - 128
+            return f"was killed by {signal.Signals(number).name}"
+        return f"exited with status {self.status}"
+
+    def last_lines(self, count: int = 25) -> str:
+        return "\n".join(self.output.strip().splitlines()[-count:])
+
+
+def shell(command: str) -> list[str]:
+    return ["bash", "-e", "-o", "pipefail", "-c", command]
+
+
+def cancel_all() -> None:
+    """Makes every running and future `run` end its child and raise Cancelled."""
+    _cancelled.set()
+
+
+def pause(seconds: float) -> None:
+    if _cancelled.wait(seconds):
+        raise Cancelled
+
+
+def run(
+    argv: Argv,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    stdin: bytes = b"",
+    capture: bool = False,
+    sink: Sink | None = None,
+    cancellable: bool = True,
+) -> Completed:
+    if cancellable:
+        pause(0)
+    with open(os.memfd_create("stdin"), "w+b") as feed, open(os.memfd_create("out"), "w+b") as out:
+        feed.write(stdin)
+        feed.seek(0)
+        reading, writing = os.pipe()
+        try:
+            try:
+                child = _start(
+                    argv, cwd, env, feed.fileno(), out.fileno() if capture else writing, writing
+                )
+            finally:
+                os.close(writing)
+            try:
+                output, timed_out = _follow(child, reading, timeout, sink, cancellable)
+            finally:
+                _end_session(child)
+        finally:
+            os.close(reading)
+        out.seek(0)
+        return Completed(child.returncode, output, out.read(), timed_out)
+
+
+@contextmanager
+def held_open(argv: Argv, *, ready: str, abandon: Callable[[], None]) -> Iterator[str]:
+    """Keeps a process alive on a pipe, which also closes if wheelyard is killed.
+
+    Yields "" once the process has printed the line `ready`, or else all that it printed.
+    `abandon` cleans up after a process that does not end well when the pipe closes.
+    """
+    child = _start(argv, None, None, subprocess.PIPE, subprocess.PIPE, subprocess.STDOUT)
+    assert child.stdin and child.stdout
+    with child.stdout, child.stdin:
+        try:
+            seen = b""
+            while ready.encode() not in seen.splitlines():
+                pause(0)
+                if select.select([child.stdout], [], [], _POLL_SECONDS)[0]:
+                    if not (chunk := os.read(child.stdout.fileno(), 65536)):
+                        break
+                    seen += chunk
+            started = ready.encode() in seen.splitlines()
+            yield "" if started else plain(seen.decode(errors="replace")).strip() or "no output"
+        finally:
+            child.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(5 * _GRACE_SECONDS)
+            if child.returncode != 0:
+                abandon()
+            _end_session(child)
+
+
+def run_attached(argv: Argv, *, cwd: Path | None, env: Mapping[str, str] | None) -> int:
+    """Runs a command on the user's own terminal, which then owns Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        status = subprocess.run(argv, cwd=cwd, env=env, check=False).returncode
+    except FileNotFoundError:
+        raise _not_installed(argv) from None
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    return status if status >= 0 else 128 - status
+
+
+def _not_installed(argv: Argv) -> InfraError:
+    return InfraError(f"{argv[0]} was not found", "Install it, or add it to PATH.")
+
+
+def _start(
+    argv: Argv,
+    cwd: Path | None,
+    env: Mapping[str, str] | None,
+    stdin: int,
+    stdout: int,
+    stderr: int,
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            umask=0o022,
+        )
+    except FileNotFoundError as error:
+        if error.filename != os.fspath(argv[0]) and error.filename != argv[0]:
+            raise
+        raise _not_installed(argv) from None
+
+
+def _follow(
+    child: subprocess.Popen[bytes],
+    pipe: int,
+    timeout: float | None,
+    sink: Sink | None,
+    cancellable: bool,
+) -> tuple[str, bool]:
+    deadline = time.monotonic() + (timeout or float("inf"))
+    masker = LineMasker()
+    tail = ""
+
+    def emit(text: str) -> None:
+        nonlocal tail
+        tail = (tail + text)[-_TAIL_CHARACTERS:]
+        if sink and text:
+            sink(text)
+
+    pipe_open, timed_out = True, False
+    while pipe_open or child.returncode is None:
+        if cancellable:
+            pause(0)
+        if time.monotonic() > deadline:
+            timed_out = child.poll() is None
+            break
+        if not pipe_open:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL_SECONDS)
+        elif select.select([pipe], [], [], _POLL_SECONDS)[0]:
+            chunk = os.read(pipe, 65536)
+            pipe_open = bool(chunk)
+            emit(masker.feed(chunk))
+        elif child.poll() is not None:
+            # Something that it left in the background still holds the pipe.
+            break
+    emit(masker.finish())
+    return tail, timed_out
+
+
+def _end_session(leader: subprocess.Popen[bytes]) -> None:
+    """Goes by session, because ninja and others put each child in a process group of its own."""
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        deadline = time.monotonic() + _GRACE_SECONDS
+        signalled: set[int] = set()
+        while (members := _session_members(leader.pid)) and time.monotonic() < deadline:
+            for pid in members - signalled:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, ending)
+            signalled |= members
+            time.sleep(0.01)
+        if not members:
+            break
+    leader.wait()
+
+
+def _session_members(session: int) -> set[int]:
+    members = set()
+    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with suppress(OSError):
+            if os.getsid(pid) == session:
+                state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+                if state != b"Z":
+                    members.add(pid)
+    return members

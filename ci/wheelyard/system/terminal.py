@@ -1,0 +1,112 @@
+"""Progress on stderr and results on stdout, with secrets masked and CI commands defused."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from wheelyard.system import documents
+from wheelyard.system.masking import inert
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_lock = threading.RLock()
+_board: "Progress | None" = None
+
+
+def say(message: str, style: str = "") -> None:
+    text = inert(message)
+    with _lock:
+        if _board:
+            _board.console.print(text, style=style, markup=False, highlight=False, soft_wrap=True)
+        elif style and sys.stderr.isatty():
+            from rich.console import Console
+
+            Console(stderr=True, soft_wrap=True).print(
+                text, style=style, markup=False, highlight=False
+            )
+        else:
+            print(text, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}", "yellow")
+
+
+def result(text: str) -> None:
+    print(inert(text), flush=True)
+
+
+def json_result(document: object) -> None:
+    """Values are masked when they are made. Here they keep their meaning, and are only defused."""
+    print(documents.encode(document).decode().replace("##[", "#\\u0023["), end="", flush=True)
+
+
+def ci_command(line: str) -> None:
+    """The only way to print something that the CI runner should act on."""
+    with _lock:
+        print(line, file=sys.stderr, flush=True)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def fold(title: str, body: str) -> bool:
+    """Prints a step's log as a folded section, if the CI system has them."""
+    title = " ".join(inert(title).split())
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        opening, closing = f"::group::{title}", "::endgroup::"
+    elif os.environ.get("GITLAB_CI") == "true":
+        name = f"{int(time.time())}:{re.sub(r'[^A-Za-z0-9]+', '_', title)}"
+        opening = f"\x1b[0Ksection_start:{name}[collapsed=true]\r\x1b[0K{title}"
+        closing = f"\x1b[0Ksection_end:{name}\r\x1b[0K"
+    else:
+        return False
+    ci_command(f"{opening}\n{inert(body).rstrip()}\n{closing}")
+    return True
+
+
+@contextmanager
+def activity(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A live line on a terminal, with a bar where `total` is known. Yields `advance(amount)`."""
+    global _board
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    with _lock:
+        board = _board = _board or _new_board()
+        task = board.add_task(inert(label), total=total)
+    try:
+        yield lambda amount: board.advance(task, amount)
+    finally:
+        with _lock:
+            board.remove_task(task)
+            if not board.tasks:
+                board.stop()
+                _board = None
+
+
+def _new_board() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    board = progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    )
+    board.start()
+    return board

@@ -1,0 +1,1 @@
+"""What a wheel is built for, as plain data."""

@@ -1,0 +1,1 @@
+"""A target's folder, venvs and environment."""
