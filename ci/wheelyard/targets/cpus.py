@@ -1,0 +1,85 @@
+"""The CPUs, one row each."""
+
+import platform
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Cpu:
+    name: str
+    """As in wheel tags and `uname -m`."""
+    elf_machine: int
+    """`e_machine` in an ELF header."""
+    bits: Literal[32, 64]
+    byte_order: Literal["little", "big"]
+    largest_page: int
+    """The largest page size among the kernels in use."""
+    multiarch: str
+    """Debian's name for its glibc, which also ends a CPython module's suffix."""
+    loader: str
+    """The path of glibc's loader."""
+    engine: str = ""
+    """Its name in container images."""
+    conda: str = ""
+    """conda-forge's folder for it, where that has a compiler and libraries."""
+
+    @property
+    def musl_multiarch(self) -> str:
+        return self.multiarch.replace("-gnu", "-musl")
+
+
+_4K, _64K = 2**12, 2**16
+CPUS = {
+    cpu.name: cpu
+    for cpu in (
+        Cpu(
+            "x86_64",
+            62,
+            64,
+            "little",
+            _4K,
+            "x86_64-linux-gnu",
+            "/lib64/ld-linux-x86-64.so.2",
+            engine="amd64",
+            conda="linux-64",
+        ),
+        Cpu(
+            "aarch64",
+            183,
+            64,
+            "little",
+            _64K,
+            "aarch64-linux-gnu",
+            "/lib/ld-linux-aarch64.so.1",
+            engine="arm64",
+            conda="linux-aarch64",
+        ),
+        Cpu("ppc64le", 21, 64, "little", _64K, "powerpc64le-linux-gnu", "/lib64/ld64.so.2"),
+        Cpu("s390x", 22, 64, "big", _4K, "s390x-linux-gnu", "/lib/ld64.so.1"),
+        Cpu(
+            "riscv64",
+            243,
+            64,
+            "little",
+            _4K,
+            "riscv64-linux-gnu",
+            "/lib/ld-linux-riscv64-lp64d.so.1",
+        ),
+        Cpu("armv7l", 40, 32, "little", _4K, "arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"),
+        Cpu("i686", 3, 32, "little", _4K, "i386-linux-gnu", "/lib/ld-linux.so.2"),
+        # The gate meets these in wheels from elsewhere. Nothing is built for them.
+        Cpu("armv6l", 40, 32, "little", _4K, "arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"),
+        Cpu("ppc64", 21, 64, "big", _64K, "powerpc64-linux-gnu", "/lib64/ld64.so.1"),
+        Cpu(
+            "loongarch64",
+            258,
+            64,
+            "little",
+            _4K,
+            "loongarch64-linux-gnu",
+            "/lib64/ld-linux-loongarch-lp64d.so.1",
+        ),
+    )
+}
+HOST_ARCH = platform.machine()
