@@ -1,0 +1,79 @@
+"""The Pythons that wheels are built for."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from packaging import tags
+
+
+@dataclass(frozen=True, order=True)
+class Interpreter:
+    """Sorts oldest first."""
+
+    implementation: Literal["cpython", "pypy"]
+    minor: int
+    free_threaded: bool = False
+
+    @staticmethod
+    def parse(name: str) -> "Interpreter":
+        """Takes `3.12`, `3.14t` or `pypy3.11`."""
+        if found := re.fullmatch(r"3\.([1-9]\d?)(t?)", name, re.ASCII):
+            return Interpreter("cpython", int(found[1]), bool(found[2]))
+        if found := re.fullmatch(r"pypy3\.([1-9]\d?)", name, re.ASCII):
+            return Interpreter("pypy", int(found[1]))
+        raise ValueError("a Python such as 3.12, 3.14t or pypy3.11")
+
+    @property
+    def is_cpython(self) -> bool:
+        return self.implementation == "cpython"
+
+    @property
+    def name(self) -> str:
+        return f"{self.version}{self.abi_flags}" if self.is_cpython else f"pypy{self.version}"
+
+    @property
+    def version(self) -> str:
+        return f"3.{self.minor}"
+
+    @property
+    def abi_flags(self) -> str:
+        return "t" if self.free_threaded else ""
+
+    @property
+    def tag(self) -> str:
+        """A wheel's Python tag."""
+        return f"{'cp' if self.is_cpython else 'pp'}3{self.minor}"
+
+    @property
+    def abi(self) -> str:
+        """A wheel's ABI tag."""
+        return self.tag + self.abi_flags if self.is_cpython else f"pypy3{self.minor}_pp73"
+
+    @property
+    def id(self) -> str:
+        return self.tag + self.abi_flags
+
+    @property
+    def folder(self) -> str:
+        """The name of its folders under `include/` and `lib/`."""
+        return f"python{self.name}" if self.is_cpython else self.name
+
+    @property
+    def has_stable_abi(self) -> bool:
+        return self.is_cpython and not self.free_threaded
+
+    def supported_tags(self, platforms: Sequence[str]) -> frozenset[tags.Tag]:
+        """What it would install on a machine that has these platform tags."""
+        version = (3, self.minor)
+        own = (
+            tags.cpython_tags(version, [self.abi], platforms)
+            if self.is_cpython
+            else tags.generic_tags(self.tag, [self.abi], platforms)
+        )
+        return frozenset((*own, *tags.compatible_tags(version, self.tag, platforms)))
+
+
+HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
