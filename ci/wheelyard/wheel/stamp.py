@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 from wheelyard.errors import UsageError
 from wheelyard.system.files import replacing
-from wheelyard.wheel import metadata
+from wheelyard.wheel import dirty_mark, metadata
 from wheelyard.wheel.archive import CHUNK, Archive, BadArchive, is_folder, is_readable
 from wheelyard.wheel.name import WheelName, escaped
 from wheelyard.wheel.writer import Attributes, Content, ZipWriter
@@ -33,6 +33,8 @@ class Stamp:
     epoch: int | None = None
     """Sorts the members and gives them this time and normal modes."""
     replacements: Mapping[str, Path] = field(default_factory=dict)
+    dirty: bool = False
+    """Adds the dirty mark. No stamp takes it away."""
 
     def applied_to(self, old: WheelName) -> WheelName:
         python, abi, platform = (self.tag or old.tag).split("-")
@@ -75,7 +77,9 @@ class _Rewrite:
         recorded = {row[0]: (row[1], row[2]) for row in metadata.record_rows(archive, info)}
         edited = {
             f"{info}/METADATA": _edit_metadata(archive.read(f"{info}/METADATA"), self._change),
-            f"{info}/WHEEL": _edit_wheel_file(archive.read(f"{info}/WHEEL"), self._new),
+            f"{info}/WHEEL": _edit_wheel_file(
+                archive.read(f"{info}/WHEEL"), self._new, self._change
+            ),
         }
         for member in self._ordered():
             name = self._renamed(member.filename)
@@ -162,9 +166,11 @@ def _edit_own_requirement(value: bytes, old_name: str, change: Stamp) -> bytes:
     return str(requirement).encode()
 
 
-def _edit_wheel_file(data: bytes, new: WheelName) -> bytes:
+def _edit_wheel_file(data: bytes, new: WheelName, change: Stamp) -> bytes:
     lines = [f"Tag: {tag}" for tag in sorted(map(str, new.tags))]
     lines += [f"Build: {new.build}"] if new.build else []
+    if change.dirty and not metadata.header_values(data, dirty_mark.WHEEL_HEADER):
+        lines.append(dirty_mark.WHEEL_LINE)
     return metadata.edit_headers(
         data,
         lambda key, value: None if key in (b"tag", b"build") else value,
