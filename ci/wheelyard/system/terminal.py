@@ -1,5 +1,6 @@
 """Progress on stderr and results on stdout, with secrets masked and CI commands defused."""
 
+import json
 import os
 import re
 import sys
@@ -9,12 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from wheelyard.system import documents
-from wheelyard.system.masking import inert
+import msgspec
+
+from wheelyard.system.masking import inert, mask
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_UNSAFE_IN_JSON = re.compile(r"#(?=#\[)|[\x7f-\x9f\ud800-\udfff]")
 _lock = threading.RLock()
 _board: "Progress | None" = None
 
@@ -39,12 +42,31 @@ def warn(message: str) -> None:
 
 
 def result(text: str) -> None:
+    """For prose. Masking would break the markup of a serialised document."""
     print(inert(text), flush=True)
 
 
+def document_result(text: str) -> None:
+    """For serialised text, whose values were masked and defused before they went in."""
+    print(text.removesuffix("\n"), flush=True)
+
+
 def json_result(document: object) -> None:
-    """Values are masked when they are made. Here they keep their meaning, and are only defused."""
-    print(documents.encode(document).decode().replace("##[", "#\\u0023["), end="", flush=True)
+    document_result(as_json(_masked(msgspec.to_builtins(document))))
+
+
+def as_json(document: object, indent: int | None = 1) -> str:
+    """JSON that keeps every value, and that a CI runner cannot take for a command."""
+    text = json.dumps(msgspec.to_builtins(document), indent=indent, ensure_ascii=False)
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each) for each in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 def ci_command(line: str) -> None:
