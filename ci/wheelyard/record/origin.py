@@ -5,6 +5,15 @@ from typing import Literal
 from msgspec import Struct
 
 
+class LocalFile(Struct, frozen=True):
+    """A file that was built, and whose content is not recorded because it may be private."""
+
+    name: str
+    """From the repository's top. `%` and bytes that are not UTF-8 are percent-encoded."""
+    sha256: str
+    kind: Literal["file", "program", "link"] = "file"
+
+
 class Origin(Struct, frozen=True):
     kind: Literal["git", "folder", "sdist"]
     path: str
@@ -20,6 +29,8 @@ class Origin(Struct, frozen=True):
     commit_tags: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     """Why the source is not its commit, whole. Nothing built from it may be published."""
+    local_files: tuple[LocalFile, ...] = ()
+    """Untracked files, and those whose edits `git status` hides."""
 
     @property
     def identity(self) -> str:

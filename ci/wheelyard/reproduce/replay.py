@@ -1,9 +1,6 @@
 """Builds again from a run record, and says whether the same thing happened."""
 
-import base64
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,10 +17,9 @@ from wheelyard.jobs.session import checked, job_named, session_for
 from wheelyard.record.plan import LINT, Plan, Planned
 from wheelyard.record.run import RunRecord, TargetRecord, Value
 from wheelyard.report.causes import cause_of
-from wheelyard.source import checkout
-from wheelyard.source.snapshot import locate
-from wheelyard.system import documents, git, terminal
-from wheelyard.system.files import sha256_of
+from wheelyard.reproduce.recorded_source import recorded_source
+from wheelyard.source.location import locate
+from wheelyard.system import documents, terminal
 from wheelyard.system.masking import MASK
 from wheelyard.system.units import some_of
 from wheelyard.targets.target import Target
@@ -63,7 +59,7 @@ def fetch_record(where: str) -> RunRecord:
 def replay(request: Request, record: RunRecord, ids: Sequence[str]) -> tuple[Recorder, list[str]]:
     entries = _chosen(record, ids)
     request = replace(request, debugging=True)
-    with _source_of(record, request.source) as source, locate(source) as location:
+    with recorded_source(record, request.source) as source, locate(source) as location:
         configs = [_config(request, record, entry, location.root) for entry in entries]
         job = replace(job_named(location, None), name=record.job, steps=tuple(record.steps))
         with session_for(request, location, job, configs) as opened:
@@ -110,49 +106,6 @@ def _plan(record: RunRecord) -> Plan:
         ),
         slices=(),
     )
-
-
-@contextmanager
-def _source_of(record: RunRecord, given: Path) -> Iterator[Path]:
-    origin = record.source
-    places = [path.resolve() for path in (given, Path(origin.path)) if path.exists()]
-    if origin.kind == "sdist":
-        beside = [given / Path(origin.path).name]
-        if not (
-            sdist := next(
-                (p for p in places + beside if p.is_file() and sha256_of(p) == origin.sha256), None
-            )
-        ):
-            raise UsageError(
-                f"the run built {Path(origin.path).name}, which is not here",
-                "Give it with --project.",
-            )
-        yield sdist
-        return
-    if not origin.commit:
-        terminal.warn("the run built a folder with no commit, so the folder is used as it is now")
-        yield places[-1] if given == Path() else given
-        return
-    if record.diff is None:
-        raise UsageError(
-            "the run's uncommitted changes are not in the record: they were too large, "
-            "or held a secret",
-            "Commit them and run the job again.",
-        )
-    tops = (git.top_level(place) for place in places if place.is_dir())
-    if not (
-        top := next((each for each in tops if each and git.commit_of(each, origin.commit)), None)
-    ):
-        raise UsageError(
-            f"the commit {origin.commit} is not in this repository",
-            f"Run this in the project's checkout, after `git fetch origin {origin.commit}`.",
-        )
-    with tempfile.TemporaryDirectory(prefix="wheelyard-replay-") as folder:
-        tree = Path(folder)
-        checkout.check_out(top, origin.commit, tree, origin.tags)
-        if record.diff:
-            git.raw(tree, "apply", "--whitespace=nowarn", stdin=base64.b64decode(record.diff))
-        yield tree / origin.subfolder
 
 
 def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path) -> Config:
@@ -208,7 +161,7 @@ def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
     elif before.artifacts and after.artifacts:
         yield from _compare_files(before, after)
     else:
-        yield f"{name}: {after.status}" + " again" * (name == LINT)
+        yield f"{name}: {after.status} again" if name == LINT else f"{name}: {after.status}"
 
 
 def _compare_files(before: TargetRecord, after: TargetRecord) -> Iterator[str]:

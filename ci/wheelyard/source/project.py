@@ -39,11 +39,16 @@ class Identity:
     requires_python: str = ""
 
     def admits(self, target: Target) -> bool:
-        try:
-            wanted = SpecifierSet(self.requires_python)
-        except InvalidSpecifier:
-            return True  # The gate reports it.
-        return any(wanted.contains(f"{target.version}.{micro}") for micro in (0, 99))
+        return admits(self.requires_python, target.python.removesuffix("t"))
+
+
+def admits(requires_python: str, python: str) -> bool:
+    """Whether any release of a Python such as 3.12 will do."""
+    try:
+        wanted = SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return True  # The gate reports it.
+    return any(wanted.contains(f"{python}.{micro}") for micro in (0, 99))
 
 
 @dataclass(frozen=True)
@@ -99,26 +104,57 @@ def static_identity(project: Path, *, is_sdist: bool) -> Identity:
     declared = table(read_pyproject(project), "project")
     requires_python = declared.get("requires-python", "")
     if not declared:
-        config = configparser.ConfigParser(interpolation=None)
-        with suppress(configparser.Error, UnicodeDecodeError):
-            config.read(project / "setup.cfg", "utf-8-sig")
-        requires_python = config.get("options", "python_requires", fallback="")
-        requires_python = _literal_python_requires(project / "setup.py") or requires_python
+        requires_python = setup_literal(project, "python_requires") or read_setup_cfg(project).get(
+            "options", "python_requires", fallback=""
+        )
     version = _normal_version(str(declared.get("version", "")), "pyproject.toml")
     return Identity(str(declared.get("name", "")), version, str(requires_python))
 
 
-def _literal_python_requires(script: Path) -> str:
-    """Saves asking the backend, where setup.py plainly says `python_requires="..."` once."""
-    with (
-        suppress(OSError, SyntaxError, ValueError, RecursionError),
-        catch_warnings(action="ignore"),
-    ):
-        nodes = ast.walk(ast.parse(script.read_bytes()))
-        match [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "python_requires"]:
-            case [ast.Constant(value=str(specifier))]:
-                return specifier
+def read_setup_cfg(project: Path) -> configparser.ConfigParser:
+    config = configparser.ConfigParser(interpolation=None)
+    with suppress(configparser.Error, UnicodeDecodeError):
+        config.read(project / "setup.cfg", "utf-8-sig")
+    return config
+
+
+def read_if_there(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
+
+
+def parse_python(code: bytes) -> ast.Module:
+    """Empty for what this Python cannot parse."""
+    with suppress(SyntaxError, ValueError, RecursionError), catch_warnings(action="ignore"):
+        return ast.parse(code)
+    return ast.Module([], [])
+
+
+def setup_arguments(script: ast.Module, keyword: str) -> list[ast.expr]:
+    """What calls of `setup()` give for a keyword."""
+    return [
+        argument.value
+        for call in ast.walk(script)
+        if isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == "setup"
+        for argument in call.keywords
+        if argument.arg == keyword
+    ]
+
+
+def setup_literal(project: Path, keyword: str) -> str:
+    """Saves asking the backend, where setup.py plainly says `keyword="..."` once."""
+    match setup_arguments(parse_python(read_if_there(project / "setup.py")), keyword):
+        case [ast.Constant(value=str(text))]:
+            return text
     return ""
+
+
+def declared_name(project: Path) -> str:
+    """Empty if only the backend can tell."""
+    return (
+        static_identity(project, is_sdist=True).name
+        or setup_literal(project, "name")
+        or read_setup_cfg(project).get("metadata", "name", fallback="")
+    )
 
 
 def identity_from(metadata: bytes) -> Identity:
