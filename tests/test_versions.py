@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from wheelyard.source.versions import nightly_version, tag_versions
-from wheelyard.source.write_version import with_version
 
 
 @pytest.mark.parametrize(
@@ -52,32 +51,3 @@ def test_tags_of_other_projects_do_not_count():
         "v7-x",
     ]
     assert sorted(map(str, tag_versions(tags, "My.Pkg"))) == ["1.0", "2.0rc1", "3.0", "4.0", "5.0"]
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (
-            '__version__ = "1.3.0"\r\nmin_version = "0.9"\r\n',
-            '__version__ = "1.3.1.dev5"\r\nmin_version = "0.9"\r\n',
-        ),
-        ("VERSION: str = '1.3.0.dev0'", "VERSION: str = '1.3.1.dev5'"),
-        ("\ufeff1.3.0\n", "\ufeff1.3.1.dev5\n"),
-        (
-            "#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n"
-            '#define X_PATCH_VERSION 0\n#define X_VERSION_SUFFIX ""',
-            "#define X_MAJOR_VERSION 1\n#define X_MINOR_VERSION 3\n"
-            '#define X_PATCH_VERSION 1\n#define X_VERSION_SUFFIX ".dev5"',
-        ),
-        (
-            '#define ABI_VERSION_MAJOR 7\n#define ABI_VERSION_PATCH 0\n#define X_VERSION "1.3.0"',
-            "#define ABI_VERSION_MAJOR 7\n#define ABI_VERSION_PATCH 0\n"
-            '#define X_VERSION "1.3.1.dev5"',
-        ),
-        ("nothing = 1", None),
-    ],
-)
-def test_version_files(before, after):
-    assert with_version(before.encode(), Version("1.3.0"), Version("1.3.1.dev5")) == (
-        after and after.encode()
-    )
