@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def children():
     context = multiprocessing.get_context("forkserver")
-    modules = ("cli.main", "cli.promote", "release.gcs", "release.package_index")
+    modules = ("cli.main", "cli.promote", "release.stores.gs", "release.publishers.package_index")
     context.set_forkserver_preload([f"wheelyard.{name}" for name in modules])
     return context
 

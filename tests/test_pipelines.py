@@ -168,6 +168,7 @@ def test_gitlab_with_no_staging_bucket(pypi):
     project = demo({"wheelyard.yaml": "matrix: {python: [3.12]}"})
     wheelyard("init", project, "--ci", "gitlab")
     commit(project)
+    git(project, "tag", "v1.3.0")
     machines = Machines(project)
     parent = yaml.safe_load((project / ".gitlab-ci.yml").read_text())
     folders = {}

@@ -17,8 +17,8 @@ from support.wheels import append, make_sdist, make_wheel, member, record_row
 from wheelyard.errors import WorkError
 from wheelyard.record.run import RunRecord
 from wheelyard.release import manifest as manifests
-from wheelyard.release import package_index
-from wheelyard.system import documents
+from wheelyard.release.publishers import package_index
+from wheelyard.system import documents, process
 
 NIGHTLY = "1.0.dev20260101"
 
@@ -317,7 +317,7 @@ def test_a_promotion_overtaken_at_any_request_leaves_the_newer_mirror(cli, bucke
     seed = bucket.state()
     from wheelyard.config.layers import read_overrides
     from wheelyard.config.request import Request
-    from wheelyard.jobs.publishing import promote_file
+    from wheelyard.jobs.promoting import promote_file
 
     for point in range(8, 200, 2):
         bucket.reset()
@@ -381,9 +381,7 @@ def test_a_silent_index_times_out_and_a_busy_one_is_waited_for(cli, pypi, monkey
     import time
 
     waits = []
-    monkeypatch.setattr(
-        package_index.process, "pause", lambda seconds: seconds and waits.append(seconds)
-    )
+    monkeypatch.setattr(process, "pause", lambda seconds: seconds and waits.append(seconds))
     answers = [lambda: Reply(429, headers={"Retry-After": "7"}), lambda: time.sleep(1.5)]
     pypi.intercept = lambda request, proceed: (
         answers.pop(0) if answers and request.body else proceed

@@ -1,4 +1,4 @@
-"""One set of tests for both kinds of store."""
+"""One set of tests for every kind of store."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -7,16 +7,28 @@ from pathlib import Path
 import pytest
 
 from support.releases import destinations
-from wheelyard.errors import WorkError
+from wheelyard.errors import UsageError, WorkError
 from wheelyard.record.run import Artifact
-from wheelyard.release.destinations import open_store
-from wheelyard.release.store import ABSENT, Changed, Held, create, transfer, update
+from wheelyard.release.store import (
+    ABSENT,
+    DOCUMENT,
+    FIXED_FILE,
+    Changed,
+    Serving,
+    StoredFile,
+    create,
+    transfer,
+    update,
+)
+from wheelyard.release.stores import kind_for, open_store, schemes
+from wheelyard.system.credentials import without_credentials
 from wheelyard.system.files import sha256_of
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=schemes(), ids=lambda scheme: scheme or "folder")
 def store_at(request, gcs, tmp_path):
-    root = f"{gcs.uri}/pre fix" if request.param == "bucket" else str(tmp_path)
+    """A new kind of store fails here until it is given a server."""
+    root = {"": str(tmp_path), "gs": f"{gcs.uri}/pre fix"}[request.param]
     return lambda name: open_store(f"{root}/{name}", destinations().settings)
 
 
@@ -40,7 +52,7 @@ def test_writes_are_create_only(store, size):
         create(store, "a/b+c é", *file_of(size + 1))
     # As if another writer had got in after our look.
     with pytest.raises(Changed):
-        transfer(store, "a/b+c é", *file_of(size + 1), ABSENT)
+        transfer(store, "a/b+c é", *file_of(size + 1), ABSENT, FIXED_FILE)
     store.download("a/b+c é", Path("back"))
     assert (
         sha256_of(Path("back")) == first[1].sha256
@@ -58,7 +70,7 @@ def test_a_file_that_changed_since_its_check_is_not_written(store):
 
 def test_copies_within_and_between_services(store_at, gcs, tmp_path):
     path, artifact = file_of(1000)
-    other_kind = f"{gcs.uri}/far" if not store_at("x").is_remote else str(tmp_path / "far")
+    other_kind = f"{gcs.uri}/far" if "://" not in store_at("x").uri else str(tmp_path / "far")
     source, near, far = (
         store_at("source"),
         store_at("near"),
@@ -66,17 +78,17 @@ def test_copies_within_and_between_services(store_at, gcs, tmp_path):
     )
     create(source, "a", path, artifact)
     gcs.requests.clear()
-    create(near, "b", Held(source, "a"), artifact)
+    create(near, "b", StoredFile(source, "a"), artifact)
     assert all("/rewriteTo/" in request.path for request in gcs.writes)
     with pytest.raises(Changed):
-        transfer(near, "b", Held(source, "a"), artifact, ABSENT)
-    create(far, "c", Held(source, "a"), artifact)
+        transfer(near, "b", StoredFile(source, "a"), artifact, ABSENT, FIXED_FILE)
+    create(far, "c", StoredFile(source, "a"), artifact)
     assert near.stat("b").sha256 == far.stat("c").sha256 == artifact.sha256
 
 
 def test_concurrent_updates_lose_nothing(store):
     def add(letter):
-        update(store, "list.json", lambda old: (old or b"") + letter)
+        update(store, "list.json", lambda old: (old or b"") + letter, DOCUMENT)
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(add, [bytes([n]) for n in b"abcdef"]))
@@ -85,7 +97,7 @@ def test_concurrent_updates_lose_nothing(store):
 
 def test_listing_goes_by_whole_folder_names(store):
     for name in ("v1/a.json", "v1/deep/b.json", "v10/c.json"):
-        store.write(name, b"{}", ABSENT)
+        store.write(name, b"{}", ABSENT, DOCUMENT)
     assert [name for name, _ in store.files("v1")] == ["v1/a.json", "v1/deep/b.json"]
     assert (store.folders(""), store.folders("v1"), store.folders("none")) == (
         ["v1", "v10"],
@@ -110,3 +122,31 @@ def test_an_object_from_elsewhere_is_compared_by_its_bytes(gcs):
     create(store, "a", path, artifact)
     with pytest.raises(WorkError, match="other bytes"):
         create(store, "a", *file_of(10, seed=1))
+
+
+@pytest.mark.parametrize("scheme", schemes())
+def test_a_store_declares_its_scheme_and_credentials_that_builds_never_see(scheme):
+    kind = kind_for(scheme)
+    assert kind.scheme == scheme and bool(kind.credentials) == bool(scheme)
+    assert without_credentials(dict.fromkeys(kind.credentials, "secret")) == {}
+
+
+def test_an_unknown_scheme_is_refused():
+    with pytest.raises(UsageError, match="gs://"):
+        open_store("ftp://host/wheels", destinations().settings)
+
+
+def test_a_bucket_serves_an_object_as_it_is_told_whatever_its_name(gcs):
+    store, (path, artifact) = open_store(gcs.uri, destinations().settings), file_of(10)
+    store.write("demo/page", b"", ABSENT, Serving("text/plain", 7))
+    create(store, "latest/a.json", path, artifact)
+    page, file = (request.body for request in gcs.writes)
+    assert b"max-age=7" in page and b"text/plain" in page
+    assert b"max-age" not in file and b"application/octet-stream" in file
+
+
+def test_clearing_leftovers_spares_a_live_writer_and_other_files(store):
+    path, artifact = file_of(10)
+    store.write(".notes.partial", b"mine", ABSENT, DOCUMENT)
+    store.upload("a", path, artifact.sha256, ABSENT, FIXED_FILE, lambda _: store.clear_leftovers())
+    assert sorted(name for name, _ in store.files("")) == [".notes.partial", "a"]

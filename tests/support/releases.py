@@ -11,7 +11,7 @@ from wheelyard.record.origin import Origin
 from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.run import Artifact
 from wheelyard.release.destinations import Destinations
-from wheelyard.release.staging import Area, Receipt
+from wheelyard.release.staging import Receipt, StagedSet
 from wheelyard.system import documents
 from wheelyard.system.files import sha256_of
 
@@ -67,7 +67,7 @@ def stage(plan_file, python, *, content="", library=False, commit=COMMIT, **whee
                 LIBRARY, "other", len(plan.version), sha256_of(paths[1]), plan.project, plan.version
             )
         )
-    area = Area(
+    staged = StagedSet(
         places.staging,
         plan.project,
         plan.version,
@@ -75,7 +75,7 @@ def stage(plan_file, python, *, content="", library=False, commit=COMMIT, **whee
         places.settings.build_number,
     )
     receipt = Receipt(1, f"{abi}-x86_64", commit, plan.source.dirty, tuple(artifacts))
-    area.stage([receipt], {sha256_of(path): path for path in paths})
+    staged.stage([receipt], {sha256_of(path): path for path in paths})
 
 
 def staged_plan(version, *, pythons=PYTHONS, library=False, content="", **options):

@@ -1,17 +1,13 @@
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.errors import UsageError
-from wheelyard.gate import rules, sets
-from wheelyard.gate.static import Baseline
-from wheelyard.jobs.given_files import Verdict, open_examiner, require_files
+from wheelyard.gate import rules
+from wheelyard.jobs.given.checking import Checked, check_files
 from wheelyard.system import documents, terminal
-from wheelyard.system.units import counted, parse_size
-from wheelyard.wheel.archive import Archive
+from wheelyard.system.units import counted
 
 
 @click.command("check")
@@ -55,8 +51,6 @@ def command(
     as_json: bool,
 ) -> int:
     """Report all that would keep PyPI from taking wheels, or users from importing them."""
-    require_files([*wheels, *filter(None, [baseline])])
-    rules.require_known(waive, "--waive")
     given = {
         "WY_MAX_WHEEL_SIZE": max_size,
         "WY_MAX_UNPACKED_SIZE": max_unpacked_size,
@@ -65,54 +59,24 @@ def command(
     request = request.setting(
         "the command line", **{name: value for name, value in given.items() if value}
     )
-    against = _baseline(baseline, max_growth)
-    with open_examiner(request) as examiner:
-        verdicts = [
-            examiner.examine(path.resolve(), with_install=not no_install, baseline=against)
-            for path in dict.fromkeys(wheels)
-        ]
-    identified = [
-        v.inspection.artifact(v.config.settings) for v in verdicts if v.inspection.is_identified
-    ]
-    as_a_set = sets.set_findings(identified, verdicts[0].config.settings.waive + waive)
-    for verdict in verdicts:
-        settings = replace(verdict.config.settings, waive=verdict.config.settings.waive + waive)
-        verdict.findings = verdict.inspection.findings(
-            settings, "off" if settings.pypi_rules is False else "error"
-        )
-        verdict.findings += [each for each in as_a_set if each.file == verdict.inspection.path.name]
-    {"text": _as_text, "json": _as_json, "junit": _as_junit}["json" if as_json else form](verdicts)
-    return int(any(rules.errors(verdict.findings) for verdict in verdicts))
+    results = check_files(
+        request,
+        wheels,
+        baseline=baseline,
+        max_growth=max_growth,
+        waive=waive,
+        with_install=not no_install,
+    )
+    {"text": _as_text, "json": _as_json, "junit": _as_junit}["json" if as_json else form](results)
+    return int(not all(each.passed for each in results))
 
 
-def _baseline(wheel: Path | None, growth: str | None) -> Baseline | None:
-    if not wheel:
-        if growth:
-            raise UsageError("--max-growth needs --baseline")
-        return None
-    with Archive(wheel):
-        pass  # A bad baseline is no fault of the wheels being checked.
-    if not growth:
-        return Baseline(wheel)
-    try:
-        return Baseline(
-            wheel,
-            int(wheel.stat().st_size * float(growth[:-1]) / 100)
-            if growth.endswith("%")
-            else parse_size(growth),
-        )
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"--max-growth cannot be {growth!r}", "Expected a size such as 2MiB, or 10%."
-        ) from None
-
-
-def _as_text(verdicts: list[Verdict]) -> None:
-    for verdict in verdicts:
-        found, errors = verdict.inspection, rules.errors(verdict.findings)
+def _as_text(results: list[Checked]) -> None:
+    for result in results:
+        found, errors = result.inspection, rules.errors(result.findings)
         state = f"FAILED with {counted(len(errors), 'error')}" if errors else "passed"
         lines = [
-            rules.describe(verdict.findings),
+            rules.describe(result.findings),
             *found.notes,
             *(f"not checked: {gap}" for gap in found.not_checked),
         ]
@@ -121,18 +85,18 @@ def _as_text(verdicts: list[Verdict]) -> None:
         terminal.result(f"{found.path.name}: {state}{allowed}{details}")
 
 
-def _as_json(verdicts: list[Verdict]) -> None:
+def _as_json(results: list[Checked]) -> None:
     files = [
         {
-            "file": verdict.inspection.path.name,
-            "passed": not rules.errors(verdict.findings),
-            "sha256": verdict.inspection.sha256,
-            "glibc": verdict.inspection.glibc,
-            "findings": verdict.findings,
-            "notes": verdict.inspection.notes,
-            "not_checked": verdict.inspection.not_checked,
+            "file": result.inspection.path.name,
+            "passed": result.passed,
+            "sha256": result.inspection.sha256,
+            "glibc": result.inspection.glibc,
+            "findings": result.findings,
+            "notes": result.inspection.notes,
+            "not_checked": result.inspection.not_checked,
         }
-        for verdict in verdicts
+        for result in results
     ]
     terminal.json_result(
         {
@@ -143,16 +107,16 @@ def _as_json(verdicts: list[Verdict]) -> None:
     )
 
 
-def _as_junit(verdicts: list[Verdict]) -> None:
+def _as_junit(results: list[Checked]) -> None:
     from wheelyard.report.render import junit_xml
 
     cases = []
-    for verdict in verdicts:
-        name = verdict.inspection.path.name
-        for each in verdict.findings:
+    for result in results:
+        name = result.inspection.path.name
+        for each in result.findings:
             message = f"[{each.rule}] {each.message}" if each.severity == "error" else ""
             cases.append(
                 (name, f"{each.rule} {each.member}".strip(), message, rules.describe([each]))
             )
-        cases += [] if verdict.findings else [(name, "check", "", "")]
-    terminal.result(junit_xml("wheelyard check", cases))
+        cases += [] if result.findings else [(name, "check", "", "")]
+    terminal.document_result(junit_xml("wheelyard check", cases))

@@ -4,7 +4,7 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.jobs import publishing
+from wheelyard.jobs import promoting
 from wheelyard.system import terminal
 
 
@@ -16,4 +16,4 @@ from wheelyard.system import terminal
 @options.with_request()
 def command(request: Request, plan_file: Path, dry_run: bool) -> None:
     """Publish what the plan's jobs have staged. If it is interrupted, run it again."""
-    terminal.result("\n".join(publishing.promote_file(request, plan_file, dry_run=dry_run)))
+    terminal.result("\n".join(promoting.promote_file(request, plan_file, dry_run=dry_run)))

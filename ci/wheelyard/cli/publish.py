@@ -4,7 +4,7 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.jobs import publishing
+from wheelyard.jobs import promoting
 from wheelyard.system import terminal
 
 
@@ -16,5 +16,5 @@ from wheelyard.system import terminal
 @options.with_request()
 def command(request: Request, files: tuple[Path, ...], no_install: bool, dry_run: bool) -> None:
     """Check and publish FILES, which are the whole set. If it is interrupted, run it again."""
-    lines = publishing.publish_files(request, files, dry_run=dry_run, with_install=not no_install)
+    lines = promoting.publish_files(request, files, dry_run=dry_run, with_install=not no_install)
     terminal.result("\n".join(lines))

@@ -4,7 +4,7 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.jobs import publishing
+from wheelyard.jobs import staging
 from wheelyard.record.plan import Plan
 from wheelyard.system import documents, terminal
 
@@ -28,9 +28,9 @@ def command(
     """Put files in the staging store. With no FILES, those that passed in the output folder."""
     plan = documents.load(plan_file, Plan) if plan_file else None
     if files:
-        lines = publishing.stage_files(
+        lines = staging.stage_files(
             request, files, plan, dry_run=dry_run, with_install=not no_install
         )
     else:
-        lines = publishing.stage_output(request, dry_run=dry_run)
+        lines = staging.stage_output(request, dry_run=dry_run)
     terminal.result("\n".join(lines))

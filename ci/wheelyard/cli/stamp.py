@@ -1,16 +1,14 @@
-import datetime
 import os
 from pathlib import Path
 
 import click
-from packaging.version import Version
 
 from wheelyard.cli import options
 from wheelyard.config import values
 from wheelyard.errors import UsageError
-from wheelyard.source.versions import nightly_version
+from wheelyard.jobs.given.stamping import Nightly, stamp_wheels
 from wheelyard.system import terminal
-from wheelyard.wheel.stamp import Stamp, for_tags, name_of, stamp
+from wheelyard.wheel.stamp import Stamp
 
 
 @click.command("stamp")
@@ -64,22 +62,8 @@ def command(
         )
     if not nightly and (bump != "none" or (date and date != os.environ.get("WY_DATE"))):
         raise UsageError("--date and --bump need --nightly")
-    date = date or datetime.datetime.now(datetime.UTC).strftime("%Y%m%d")
-    wanted: dict[Path, tuple[Path, Stamp]] = {}
-    for wheel in dict.fromkeys(wheels):
-        old = name_of(wheel)
-        new = (
-            str(nightly_version(Version(version or old.version), date, bump, ()))
-            if nightly
-            else version
-        )
-        for change in for_tags(Stamp(name or "", new or "", build_number or ""), wheel, tags):
-            result = output / str(change.applied_to(old))
-            if result in wanted or (result.exists() and any(map(result.samefile, wheels))):
-                raise UsageError(
-                    f"{result} would replace an input, or another result",
-                    "Choose another output folder. Variants of one version each need their own.",
-                )
-            wanted[result] = wheel, change
-    for wheel, change in wanted.values():
-        terminal.result(str(stamp(wheel, output, change)))
+    change = Stamp(name or "", version or "", build_number or "")
+    for path in stamp_wheels(
+        wheels, output, change, tags, Nightly(date, bump) if nightly else None
+    ):
+        terminal.result(str(path))

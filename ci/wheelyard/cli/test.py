@@ -5,7 +5,7 @@ import click
 from wheelyard.cli import options
 from wheelyard.cli.results import show_run
 from wheelyard.config.request import Request
-from wheelyard.jobs.given_files import test_wheels
+from wheelyard.jobs.given.testing import test_wheels
 
 
 @click.command("test")
@@ -14,4 +14,5 @@ from wheelyard.jobs.given_files import test_wheels
 @options.with_request(pythons=True)
 def command(request: Request, wheels: tuple[Path, ...]) -> int:
     """Run WY_TEST_COMMAND against each wheel, installed in a new venv."""
-    return show_run(test_wheels(request, wheels), with_release=False)
+    tested = test_wheels(request, wheels)
+    return show_run(tested.recorder, with_release=False)

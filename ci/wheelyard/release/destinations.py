@@ -3,45 +3,48 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import ReleaseSettings
 from wheelyard.errors import WorkError
-from wheelyard.release.local import LocalStore
+from wheelyard.release import rehearsal
 from wheelyard.release.store import Store
+from wheelyard.release.stored_versions import version_of_file, versions_in
+from wheelyard.release.stores import open_store, scheme_of
 
 if TYPE_CHECKING:
-    from wheelyard.release.package_index import PackageIndex
-
-
-def open_store(uri: str, settings: Settings) -> Store:
-    if not uri.startswith("gs://"):
-        return LocalStore(Path(uri))
-    from wheelyard.release.gcs import GcsStore
-
-    return GcsStore(uri, settings.network_timeout, settings.retry_pause)
+    from wheelyard.release.publishers.package_index import PackageIndex
 
 
 @dataclass(frozen=True)
 class Destinations:
-    settings: Settings
+    settings: ReleaseSettings
     output: Path
+    is_rehearsal: bool = False
 
     def rehearsal(self) -> "Destinations":
         """The same release, kept inside the output folder whatever the envs say."""
+        stores = (open_store(str(each), self.settings) for each in self._rehearsal_folders())
+        uri = next(store.uri for store in stores if rehearsal.is_free(store))
         local = replace(
             self.settings,
-            staging_uri=str(self.output / "store/staging"),
-            final_uri=str(self.output / "store/final"),
+            staging_uri=uri,
+            final_uri=uri,
             latest_uri="",
             pypi_enable=False,
             extra_indexes=(),
         )
-        return Destinations(local, self.output)
+        return Destinations(local, self.output, is_rehearsal=True)
+
+    def _rehearsal_folders(self) -> Iterator[Path]:
+        stores = self.output.resolve() / "store"
+        yield from (stores / "final", stores / "rehearsal")
+        yield from (stores / f"rehearsal-{number}" for number in count(2))
 
     @cached_property
     def staging(self) -> Store:
@@ -53,17 +56,14 @@ class Destinations:
 
     @cached_property
     def latest(self) -> Store:
-        return (
-            open_store(self.settings.latest_uri, self.settings)
-            if self.settings.latest_uri
-            else self.final
-        )
+        uri = self.settings.latest_uri
+        return open_store(uri, self.settings) if uri else self.final
 
     @cached_property
     def indexes(self) -> list["PackageIndex"]:
         if not self.settings.has_index:
             return []
-        from wheelyard.release.package_index import indexes_of
+        from wheelyard.release.publishers.package_index import indexes_of
 
         return indexes_of(self.settings)
 
@@ -73,43 +73,51 @@ class Destinations:
         stores = filter(None, (self.settings.final_uri, self.settings.latest_uri))
         return [*stores, *(index.url for index in self.indexes)]
 
+    def require_known_stores(self) -> None:
+        for uri in (self.settings.staging_uri, self.settings.final_uri, self.settings.latest_uri):
+            scheme_of(uri)
+
     def require_allowed(self, places: Iterable[str], *, dirty: bool = False) -> None:
-        for place in places:
-            if self.settings.no_upload and not Path(place).is_relative_to(self.output):
+        self.require_known_stores()
+        for place in () if self.is_rehearsal else places:
+            if self.settings.no_upload and not self._is_in_output(place):
                 raise WorkError(
                     f"uploads are turned off, so nothing goes to {place}",
                     "Drop the no_upload env, or set WY_NO_UPLOAD=0.",
                 )
-            if dirty and "://" in place:
+            if dirty:
                 raise WorkError(
                     f"nothing that was built from a dirty tree goes to {place}",
                     "Untracked files may be private. Commit or ignore them and build again. "
                     "A folder that is not in git counts as dirty.",
                 )
 
+    def holds_only_rehearsals(self, store: Store) -> bool:
+        """A real promotion takes such a store to be empty, and empties it first."""
+        return (
+            not self.is_rehearsal
+            and self._is_in_output(store.uri)
+            and rehearsal.holds_rehearsals(store)
+        )
+
+    def end_rehearsals(self) -> None:
+        for store in dict.fromkeys((self.final, self.latest)):
+            if self.holds_only_rehearsals(store):
+                rehearsal.end_all(store)
+            elif not scheme_of(store.uri):
+                # Someone has put this store to real use, so what it holds is theirs now.
+                store.delete(rehearsal.JOURNAL)
+
+    def stored_versions(self, project: str) -> list[Version]:
+        if self.holds_only_rehearsals(self.final):
+            return []
+        return versions_in(self.final.folders(canonicalize_name(project)))
+
     def released(self, project: str) -> Iterator[Version]:
         """Indexes come first: they can be read without credentials."""
         for index in self.indexes:
-            yield from filter(None, map(version_of_file, index.listing(project)))
-        yield from versions_in(self.final.folders(canonicalize_name(project)))
+            yield from filter(None, map(version_of_file, index.simple.listing(project)))
+        yield from self.stored_versions(project)
 
-
-def versions_in(names: Iterable[str]) -> list[Version]:
-    versions = []
-    for name in names:
-        try:
-            versions.append(Version(name))
-        except ValueError:
-            continue
-    return versions
-
-
-def version_of_file(name: str) -> Version | None:
-    try:
-        return (
-            parse_wheel_filename(name)[1]
-            if name.endswith(".whl")
-            else parse_sdist_filename(name)[1]
-        )
-    except ValueError:
-        return None
+    def _is_in_output(self, place: str) -> bool:
+        return Path(place).is_relative_to(self.output.resolve())

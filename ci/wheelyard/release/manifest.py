@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from wheelyard.errors import UsageError, WorkError
@@ -18,6 +18,8 @@ class Published(Struct, frozen=True):
     commit: str = ""
     dirty: bool = False
     """It was built with changes that the commit lacks."""
+    published_as: str | UnsetType = UNSET
+    """In a mirror that variants share: the version whose folder holds the original."""
 
 
 class Manifest(Struct, frozen=True):
@@ -37,6 +39,9 @@ class Manifest(Struct, frozen=True):
     def artifacts(self) -> dict[str, Artifact]:
         return {each.artifact.name: each.artifact for each in self.files}
 
+    def version_of(self, file: Published) -> str:
+        return self.version if file.published_as is UNSET else file.published_as
+
     def adding(self, files: Iterable[Published]) -> "Manifest":
         merged = {each.artifact.name: each for each in self.files}
         for each in files:
@@ -53,11 +58,16 @@ def require_plain_name(name: str, where: str) -> None:
         raise UsageError(f"{where}: {name!r} cannot be the name of a released file")
 
 
+def require_plain_names(manifest: Manifest, where: str) -> None:
+    versions = (manifest.version, *map(manifest.version_of, manifest.files))
+    for name in (manifest.project, *versions, *manifest.artifacts, *manifest.retired):
+        require_plain_name(name, where)
+
+
 def parse(data: bytes, store: Store, folder: str) -> Manifest:
     where = f"{store.uri}/{folder}/{NAME}"
     manifest = documents.decode(data, Manifest, where)
-    for name in (manifest.project, manifest.version, *manifest.artifacts, *manifest.retired):
-        require_plain_name(name, where)
+    require_plain_names(manifest, where)
     return manifest
 
 

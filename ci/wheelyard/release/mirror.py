@@ -9,11 +9,21 @@ from contextlib import suppress
 from msgspec.structs import replace
 from packaging.version import Version
 
-from wheelyard.record.run import Artifact
 from wheelyard.release import manifest as manifests
-from wheelyard.release.destinations import Destinations, version_of_file
-from wheelyard.release.manifest import Manifest
-from wheelyard.release.store import ABSENT, Changed, Held, holds, in_parallel, transfer, update
+from wheelyard.release.manifest import Manifest, Published
+from wheelyard.release.store import (
+    ABSENT,
+    CHANGING_FILE,
+    DOCUMENT,
+    Changed,
+    Store,
+    StoredFile,
+    holds,
+    in_parallel,
+    transfer,
+    update,
+)
+from wheelyard.release.stored_versions import version_of_file
 from wheelyard.system import documents
 
 FOLDERS = ("latest", "latest-nightly")
@@ -23,42 +33,63 @@ def folder_for(manifest: Manifest) -> str:
     return f"{manifest.project}/{FOLDERS[Version(manifest.version).is_devrelease]}"
 
 
+def is_same_version(one: str, other: str) -> bool:
+    return _rank(one) == _rank(other)
+
+
 def _rank(version: str | Version) -> tuple[bool, Version]:
-    """A release candidate never displaces a release."""
-    parsed = Version(str(version))
+    """A release candidate never displaces a release. Variants of one version rank the same."""
+    parsed = Version(Version(str(version)).public)
     return not parsed.is_prerelease, parsed
 
 
-def advance(destinations: Destinations, ours: Manifest) -> str:
-    """Returns the version that the mirror holds afterwards."""
-    store, folder = destinations.latest, folder_for(ours)
+def _shared(current: Manifest, ours: Manifest) -> Manifest:
+    """Where two variants have a file of one name, the higher has it, whichever came first."""
+    if {current.version, *map(current.version_of, current.files)} == {ours.version}:
+        return current.adding(ours.files)
+    files = [
+        replace(each, published_as=manifest.version_of(each))
+        for manifest in (current, ours)
+        for each in manifest.files
+    ]
+    files.sort(key=lambda each: Version(current.version_of(each)))
+    by_name = {each.artifact.name: each for each in files}
+    return replace(
+        current,
+        version=Version(ours.version).public,
+        files=tuple(by_name[name] for name in sorted(by_name)),
+    )
+
+
+def advance(final: Store, store: Store, ours: Manifest) -> str:
+    """Returns the version that the mirror in `store` holds afterwards."""
+    folder = folder_for(ours)
 
     def switched(data: bytes | None) -> bytes | None:
         current = None if data is None else manifests.parse(data, store, folder)
         if current and _rank(current.version) > _rank(ours.version):
             return None
-        in_parallel(
-            lambda each: _place(destinations, ours, each, overwrite=False), ours.artifacts.values()
-        )
-        if current and current.version == ours.version:
-            return documents.encode(current.adding(ours.files))
+        in_parallel(lambda each: _place(final, store, ours, each, overwrite=False), ours.files)
+        if current and is_same_version(current.version, ours.version):
+            return documents.encode(_shared(current, ours))
         before = current.artifacts.values() if current else ()
         return documents.encode(
             replace(ours, retired=tuple(a.name for a in before if a.kind == "other"))
         )
 
-    update(store, f"{folder}/{manifests.NAME}", switched)
+    update(store, f"{folder}/{manifests.NAME}", switched, DOCUMENT)
     settled = None
     while (current := manifests.read(store, folder)) and current != settled:
-        settled = current if _settle(destinations, current, ours) else None
+        settled = current if _settle(final, store, current, ours) else None
     return (settled or ours).version
 
 
 def _place(
-    destinations: Destinations, manifest: Manifest, artifact: Artifact, *, overwrite: bool
+    final: Store, store: Store, manifest: Manifest, file: Published, *, overwrite: bool
 ) -> bool:
     """False if another writer got in the way."""
-    store, name = destinations.latest, f"{folder_for(manifest)}/{artifact.name}"
+    artifact = file.artifact
+    name = f"{folder_for(manifest)}/{artifact.name}"
     found = store.stat(name)
     if found and (not overwrite or holds(store, name, found, artifact)):
         return True
@@ -66,26 +97,31 @@ def _place(
     if found and manifests.read(store, folder_for(manifest)) != manifest:
         return False
     with suppress(Changed):
-        source = Held(destinations.final, f"{manifest.folder}/{artifact.name}")
-        transfer(store, name, source, artifact, found.generation if found else ABSENT)
+        source = StoredFile(
+            final, f"{manifest.project}/{manifest.version_of(file)}/{artifact.name}"
+        )
+        transfer(
+            store, name, source, artifact, found.generation if found else ABSENT, CHANGING_FILE
+        )
         return True
     return False
 
 
-def _settle(destinations: Destinations, current: Manifest, ours: Manifest) -> bool:
-    store, folder = destinations.latest, folder_for(current)
+def _settle(final: Store, store: Store, current: Manifest, ours: Manifest) -> bool:
+    folder = folder_for(current)
     placed = in_parallel(
-        lambda each: _place(destinations, current, each, overwrite=True), current.artifacts.values()
+        lambda each: _place(final, store, current, each, overwrite=True), current.files
     )
     present = {name.removeprefix(f"{folder}/") for name, _ in store.files(folder)}
     strays = present - current.artifacts.keys()
-    older = {
-        v for v in map(version_of_file, strays) if v and _rank(v.public) < _rank(current.version)
-    }
+    older = {v for v in map(version_of_file, strays) if v and _rank(v) < _rank(current.version)}
     # Only what a manifest shows to be ours and older: a newer promotion may be under way.
-    outdated = {*current.retired, *(ours.artifacts if ours.version != current.version else ())}
+    outdated = {
+        *current.retired,
+        *(() if is_same_version(ours.version, current.version) else ours.artifacts),
+    }
     for version in {text for each in older for text in (str(each), each.public)}:
-        if found := manifests.read(destinations.final, f"{current.project}/{version}"):
+        if found := manifests.read(final, f"{current.project}/{version}"):
             outdated |= found.artifacts.keys()
     in_parallel(store.delete, [f"{folder}/{name}" for name in sorted(strays & outdated)])
     return all(placed)

@@ -1,59 +1,31 @@
 """Everything that could stop a promotion, found before its first write."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import GateSettings
 from wheelyard.errors import WorkError
 from wheelyard.gate import rules, sets, size
 from wheelyard.record.run import Artifact
-from wheelyard.release import index_page
 from wheelyard.release import manifest as manifests
-from wheelyard.release.destinations import Destinations, version_of_file, versions_in
-from wheelyard.release.store import SECOND_BUILD, Held, holds, in_parallel
+from wheelyard.release.destinations import Destinations
+from wheelyard.release.pages import flat
+from wheelyard.release.shipment import Release, Shipment
+from wheelyard.release.store import SECOND_BUILD, Store, StoredFile, holds, in_parallel
+from wheelyard.release.stored_versions import version_of_file
 from wheelyard.source.versions import tag_versions
 from wheelyard.system import terminal
 from wheelyard.system.units import format_size
 
 if TYPE_CHECKING:
-    from wheelyard.release.package_index import Listed, PackageIndex
+    from wheelyard.release.publishers.package_index import PackageIndex
+    from wheelyard.release.publishers.simple_api import Listed
 
 _QUOTA_WARNING_RELEASES = 14
-
-
-@dataclass(frozen=True)
-class Shipment:
-    artifact: Artifact
-    source: Held | Path
-    commit: str = ""
-    dirty: bool = False
-
-
-@dataclass(frozen=True)
-class Release:
-    project: str
-    version: str
-    files: Sequence[Shipment]
-    commit_tags: Sequence[str] = ()
-
-    @property
-    def folder(self) -> str:
-        return f"{canonicalize_name(self.project)}/{self.version}"
-
-    @property
-    def artifacts(self) -> list[Artifact]:
-        return [each.artifact for each in self.files]
-
-    @property
-    def for_indexes(self) -> list[Shipment]:
-        """The sdist goes last, or pip would compile it for users whose wheel is not up yet."""
-        wanted = (each for each in self.files if each.artifact.kind != "other")
-        return sorted(wanted, key=lambda each: (each.artifact.kind == "sdist", each.artifact.name))
 
 
 def refuse(problems: Sequence[str]) -> None:
@@ -70,17 +42,32 @@ def version_problems(project: str, version: str, tags: Sequence[str]) -> Iterato
         yield f"the version is {version}, but the commit is tagged {', '.join(tags)}."
 
 
+def missing_tag(project: str, version: str, tags: Sequence[str]) -> Iterator[str]:
+    """For a real release. A tag counts if it ends in the version, as in v1.3.0 or REL_1_3_0."""
+    public = Version(version).public
+    spelled = re.compile(
+        r"(?<![\d.])(?<!\d[_-])" + "[._-]".join(map(re.escape, public.split("."))) + "$"
+    )
+    named = {Version(version), Version(public)} & tag_versions(tags, project)
+    if not named and not any(map(spelled.search, tags)):
+        yield (
+            f"the commit has no tag for {public}, and a real release needs one.\n"
+            f"Run `git tag v{public}` and start again. In CI, fetch the tags too."
+        )
+
+
 def check(
-    release: Release, destinations: Destinations
+    release: Release, destinations: Destinations, gate: GateSettings
 ) -> Mapping["PackageIndex", Mapping[str, "Listed"]]:
     """Returns what each index already has."""
-    settings = destinations.settings
     destinations.require_allowed(
         destinations.public_places, dirty=any(f.dirty for f in release.files)
     )
-    refuse(list(set_problems(release, settings)))
-    problems = list(_store_problems(release, destinations))
-    stored = versions_in(destinations.final.folders(canonicalize_name(release.project)))
+    refuse([*_final_problems(release, destinations), *set_problems(release, destinations, gate)])
+    problems = list(_staging_problems(release))
+    if not destinations.holds_only_rehearsals(destinations.final):
+        problems += _store_problems(release, destinations.final, gate)
+    stored = destinations.stored_versions(release.project)
     released = dict.fromkeys(stored, destinations.final.uri)
     problems += [
         f"{destinations.final.uri} has this version as {each}. Spell it that way."
@@ -94,7 +81,7 @@ def check(
         except WorkError as error:
             problems.append(str(error))
             continue
-        listing = listings[index] = index.listing(release.project)
+        listing = listings[index] = index.simple.listing(release.project)
         problems += _index_problems(release, index, listing)
         released |= dict.fromkeys(filter(None, map(version_of_file, listing)), index.url)
     version = Version(release.version)
@@ -109,9 +96,16 @@ def check(
     return listings
 
 
-def set_problems(release: Release, settings: Settings) -> Iterator[str]:
-    if settings.release:
-        yield from version_problems(release.project, release.version, release.commit_tags)
+def _final_problems(release: Release, destinations: Destinations) -> list[str]:
+    if not release.is_final:
+        return []
+    facts = release.project, release.version, release.commit_tags
+    # An sdist, or a file built elsewhere, comes with no commit to tag.
+    needs_tag = not destinations.is_rehearsal and any(each.commit for each in release.files)
+    return list(version_problems(*facts)) or list(missing_tag(*facts) if needs_tag else ())
+
+
+def set_problems(release: Release, destinations: Destinations, gate: GateSettings) -> Iterator[str]:
     if len(commits := sorted({each.commit for each in release.files if each.commit})) > 1:
         yield f"the files come from different commits: {', '.join(c[:12] for c in commits)}."
     hashes: dict[str, str] = {}
@@ -126,33 +120,22 @@ def set_problems(release: Release, settings: Settings) -> Iterator[str]:
         limit = artifact.size_limit
         if artifact.kind != "other" and limit is not None and artifact.size > limit:
             yield f"{name}: {size.over(artifact.size, limit)}. See WY_MAX_WHEEL_SIZE."
-        if settings.has_index and settings.pypi_rules is not False:
+        if destinations.settings.has_index and gate.pypi_rules is not False:
             yield from (f"{name}: {fault}" for fault in artifact.pypi_faults)
-    yield from _disagreements(release.artifacts, settings, ())
+    yield from _disagreements(release.artifacts, gate, ())
 
 
 def _disagreements(
-    new: Sequence[Artifact], settings: Settings, old: Sequence[Artifact]
+    new: Sequence[Artifact], gate: GateSettings, old: Sequence[Artifact]
 ) -> Iterator[str]:
-    for finding in rules.errors(sets.set_findings(new, settings.waive, old)):
+    for finding in rules.errors(sets.set_findings(new, gate.waive, old)):
         yield f"{finding.file}: [{finding.rule}] {finding.message}\n{finding.fix}"
 
 
-def _store_problems(release: Release, destinations: Destinations) -> Iterator[str]:
-    final = destinations.final
-    index_page.require_ours(final, final.read(index_page.NAME)[0])
-    manifest = manifests.read(final, release.folder)
-    published = manifest.artifacts if manifest else {}
-
+def _staging_problems(release: Release) -> Iterator[str]:
     def problem(shipment: Shipment) -> str:
         artifact, source = shipment.artifact, shipment.source
-        name = f"{release.folder}/{artifact.name}"
-        found = final.stat(name)
-        if published.get(artifact.name, artifact).sha256 != artifact.sha256 or (
-            found and not holds(final, name, found, artifact)
-        ):
-            return f"{final.uri}/{name} already exists with other bytes.\n{SECOND_BUILD}"
-        if isinstance(source, Held):
+        if isinstance(source, StoredFile):
             staged = source.store.stat(source.name)
             if not staged or not holds(source.store, source.name, staged, artifact):
                 return (
@@ -160,10 +143,27 @@ def _store_problems(release: Release, destinations: Destinations) -> Iterator[st
                 )
         return ""
 
-    yield from filter(None, in_parallel(problem, release.files))
+    return filter(None, in_parallel(problem, release.files))
+
+
+def _store_problems(release: Release, final: Store, gate: GateSettings) -> Iterator[str]:
+    flat.require_ours(final, final.read(flat.NAME)[0])
+    manifest = manifests.read(final, release.folder)
+    published = manifest.artifacts if manifest else {}
+
+    def problem(artifact: Artifact) -> str:
+        name = f"{release.folder}/{artifact.name}"
+        found = final.stat(name)
+        if published.get(artifact.name, artifact).sha256 != artifact.sha256 or (
+            found and not holds(final, name, found, artifact)
+        ):
+            return f"{final.uri}/{name} already exists with other bytes.\n{SECOND_BUILD}"
+        return ""
+
+    yield from filter(None, in_parallel(problem, release.artifacts))
     names = {artifact.name for artifact in release.artifacts}
     others = [artifact for name, artifact in published.items() if name not in names]
-    yield from _disagreements(release.artifacts, destinations.settings, others)
+    yield from _disagreements(release.artifacts, gate, others)
 
 
 def _index_problems(
@@ -173,7 +173,7 @@ def _index_problems(
     adding = 0
     for artifact in (each.artifact for each in release.for_indexes):
         if listed := listing.get(artifact.name):
-            if not index.has(listed, artifact):
+            if not index.simple.has(listed, artifact):
                 yield f"{index.url} has {artifact.name} with other bytes.\n{SECOND_BUILD}"
         elif twin := names.get(artifact.sha256):
             yield f"{index.url} has the bytes of {artifact.name} under the name {twin}."

@@ -7,22 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-from packaging.utils import canonicalize_name
+from packaging.version import Version
 
+from wheelyard.config.settings import GateSettings
 from wheelyard.errors import WheelyardError
-from wheelyard.release import index_page, mirror, preflight
 from wheelyard.release import manifest as manifests
+from wheelyard.release import mirror, preflight, rehearsal, withdrawal
 from wheelyard.release.destinations import Destinations
-from wheelyard.release.manifest import Manifest, Published
-from wheelyard.release.preflight import Release
-from wheelyard.release.staging import Area
-from wheelyard.release.store import create, fetch, in_parallel, update
+from wheelyard.release.manifest import Manifest
+from wheelyard.release.pages import flat
+from wheelyard.release.shipment import Release
+from wheelyard.release.staging import StagedSet
+from wheelyard.release.store import DOCUMENT, Store, create, fetch, in_parallel, update
 from wheelyard.system import documents, terminal
 from wheelyard.system.units import counted
 
 if TYPE_CHECKING:
-    from wheelyard.release.package_index import Listed, PackageIndex
+    from wheelyard.release.publishers.package_index import PackageIndex
+    from wheelyard.release.publishers.simple_api import Listed
 
 
 @dataclass
@@ -41,9 +43,14 @@ class Outcome:
 
 
 def promote(
-    release: Release, destinations: Destinations, *, area: Area | None = None, dry_run: bool = False
+    release: Release,
+    destinations: Destinations,
+    gate: GateSettings,
+    *,
+    staged: StagedSet | None = None,
+    dry_run: bool = False,
 ) -> Outcome:
-    listings = preflight.check(release, destinations)
+    listings = preflight.check(release, destinations, gate)
     outcome = Outcome()
     if dry_run:
         outcome.lines += [
@@ -56,8 +63,8 @@ def promote(
                 f"would upload {name} to {index.url}" for name in names if name not in listing
             ]
         return outcome
-    if area:
-        area.seal(release.artifacts)
+    if staged:
+        staged.seal(release.artifacts)
     steps: list[Callable[[], None]] = [partial(_to_store, release, destinations, outcome)]
     steps += [partial(_to_index, release, *each, outcome) for each in listings.items()]
     for step in steps:
@@ -68,39 +75,54 @@ def promote(
     return outcome
 
 
+def rehearse(release: Release, real: Destinations, gate: GateSettings) -> Outcome:
+    destinations = real.rehearsal()
+    preflight.refuse(list(preflight.set_problems(release, destinations, gate)))
+    rehearsal.begin(destinations.final, release.manifest)
+    return promote(release, destinations, gate)
+
+
 def _to_store(release: Release, destinations: Destinations, outcome: Outcome) -> None:
+    final, latest = destinations.final, destinations.latest
+    state = "INCOMPLETE, and not in the index"
+    try:
+        if not destinations.is_rehearsal:
+            destinations.end_rehearsals()
+        for store in dict.fromkeys((final, latest)):
+            store.clear_leftovers()
+        manifest = _write_version(release, final)
+        state = f"{counted(len(release.files), 'file')}, listed in {final.uri}/{flat.NAME}"
+    finally:
+        outcome.lines.append(f"{final.uri}/{release.folder}/: {state}")
+    state = "NOT UPDATED"
+    try:
+        state = mirror.advance(final, latest, manifest)
+        state += "" if mirror.is_same_version(state, release.version) else ", which stays"
+    finally:
+        outcome.lines.append(f"{latest.uri}/{mirror.folder_for(manifest)}/: {state}")
+
+
+def _write_version(release: Release, final: Store) -> Manifest:
     """Files, then the manifest, then the links to them: no reader can meet a dead one."""
-    final, folder = destinations.final, release.folder
-    files = [
-        Published(replace(each.artifact, path=""), each.commit, each.dirty)
-        for each in release.files
-    ]
-    manifest = Manifest(documents.FORMAT, canonicalize_name(release.project), release.version)
+    folder, ours = release.folder, release.manifest
+    manifest = ours
 
     def merged(data: bytes | None) -> bytes:
         nonlocal manifest
-        manifest = (manifest if data is None else manifests.parse(data, final, folder)).adding(
-            files
-        )
+        manifest = ours if data is None else manifests.parse(data, final, folder).adding(ours.files)
         return documents.encode(manifest)
 
-    state = "INCOMPLETE, and not in the index"
-    try:
-        in_parallel(
-            lambda f: create(final, f"{folder}/{f.artifact.name}", f.source, f.artifact),
-            release.files,
-        )
-        update(final, f"{folder}/{manifests.NAME}", merged)
-        index_page.change(final, add=[manifest])
-        state = f"{counted(len(files), 'file')}, listed in {final.uri}/{index_page.NAME}"
-    finally:
-        outcome.lines.append(f"{final.uri}/{folder}/: {state}")
-    state = "NOT UPDATED"
-    try:
-        state = mirror.advance(destinations, manifest)
-        state += "" if state == release.version else ", which stays"
-    finally:
-        outcome.lines.append(f"{destinations.latest.uri}/{mirror.folder_for(manifest)}/: {state}")
+    in_parallel(
+        lambda f: create(final, f"{folder}/{f.artifact.name}", f.source, f.artifact), release.files
+    )
+    update(final, f"{folder}/{manifests.NAME}", merged, DOCUMENT)
+    flat.link(final, manifest)
+    # Only nightlies are pruned, and that may have happened to this one just now.
+    is_nightly = Version(release.version).is_devrelease
+    if is_nightly and manifest.artifacts.keys() - withdrawal.names_in(final, folder):
+        withdrawal.realign(final, folder, manifest)
+        return _write_version(release, final)
+    return manifest
 
 
 def _to_index(
@@ -125,17 +147,3 @@ def _to_index(
         outcome.lines.append(
             f"{index.url}: {total - len(waiting)} of {counted(total, 'file')}{missing}"
         )
-
-
-def withdraw_rehearsal(release: Release, destinations: Destinations) -> None:
-    """Clears an earlier rehearsal of this version, in the output folder's own store."""
-    store = destinations.final
-    assert Path(store.uri).is_relative_to(destinations.output)
-    folders = [release.folder]
-    for name in mirror.FOLDERS:
-        found = manifests.read(store, folder := f"{canonicalize_name(release.project)}/{name}")
-        folders += [folder] if found and found.version == release.version else []
-    if names := [name for folder in folders for name, _ in store.files(folder)]:
-        index_page.change(store, remove=set(names))
-        for name in names:
-            store.delete(name)

@@ -4,20 +4,26 @@ import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec.structs import replace
 from packaging.version import Version
 
-from wheelyard.release import index_page, mirror
 from wheelyard.release import manifest as manifests
-from wheelyard.release.destinations import Destinations, versions_in
+from wheelyard.release import mirror, withdrawal
+from wheelyard.release.destinations import Destinations
 from wheelyard.release.manifest import Manifest
-from wheelyard.release.store import Store, in_parallel, update
-from wheelyard.system import documents
+from wheelyard.release.store import Store, in_parallel
+from wheelyard.release.stored_versions import versions_in
 from wheelyard.wheel.name import WheelName
 
 _STAGED = re.compile(
     r"([^/]+/[^/]+/[^/]+)/(files/[0-9a-f]{64}/[^/]+|receipts/[^/]+\.json|sealed\.json)"
 )
+_DATE = re.compile(r"20\d{6}")
+
+
+def _night_of(version: Version) -> str:
+    """A date is one night, whatever versions and variants it saw."""
+    date = _DATE.match(str(version.dev))
+    return date[0] if date else version.public
 
 
 def choose(
@@ -26,15 +32,16 @@ def choose(
     """The names to delete from each version."""
     doomed = {}
     covered: set[object] = set()
-    for age, manifest in enumerate(
-        sorted(nightlies, key=lambda m: Version(m.version), reverse=True)
-    ):
+    ages: dict[str, int] = {}
+    for manifest in sorted(nightlies, key=lambda m: Version(m.version), reverse=True):
+        age = ages.setdefault(_night_of(Version(manifest.version)), len(ages))
+        is_mirrored = any(mirror.is_same_version(manifest.version, each) for each in mirrored)
         platforms = {
             name: {(tag, Version(artifact.version).local) for tag in WheelName.parse(name).tags}
             for name, artifact in manifest.artifacts.items()
             if artifact.kind == "wheel"
         }
-        if age >= keep and manifest.version not in mirrored:
+        if age >= keep and not is_mirrored:
             # A platform whose builds have been failing keeps the last wheel that it got.
             names = [name for name in manifest.artifacts if platforms.get(name, set()) <= covered]
             if names or not manifest.files:
@@ -63,36 +70,22 @@ def paths_of(doomed: Mapping[Manifest, Sequence[str]]) -> list[str]:
 
 
 def delete_nightlies(store: Store, doomed: Mapping[Manifest, Sequence[str]]) -> None:
-    """Links first and manifests last, so that a rerun still knows what to delete."""
-    if not doomed:
-        return
-    index_page.change(store, remove=set(paths_of(doomed)))
-    in_parallel(store.delete, paths_of(doomed))
-
-    def shrink(manifest: Manifest) -> None:
-        left = manifest
-
-        def without(data: bytes | None) -> bytes | None:
-            nonlocal left
-            current = manifest if data is None else manifests.parse(data, store, manifest.folder)
-            left = replace(
-                current,
-                files=tuple(f for f in current.files if f.artifact.name not in doomed[manifest]),
-            )
-            return documents.encode(left) if left.files else None
-
-        update(store, name := f"{manifest.folder}/{manifests.NAME}", without)
-        if not left.files:
-            store.delete(name)
-
-    in_parallel(shrink, doomed)
+    store.clear_leftovers()
+    withdrawal.withdraw(store, {manifest.folder: names for manifest, names in doomed.items()})
 
 
 def old_staging(store: Store, project: str, seconds: float) -> list[str]:
-    """Whole areas to which nothing has been written for that long. Receipts come first."""
-    areas: dict[str, dict[str, float]] = {}
+    """Whole sets to which nothing has been written for that long. Receipts come first."""
+    sets: dict[str, dict[str, float]] = {}
     for name, written in store.files(project):
-        if found := _STAGED.fullmatch(name):
-            areas.setdefault(found[1], {})[name] = written
-    old = (area for area in areas.values() if max(area.values()) < time.time() - seconds)
-    return sorted((name for area in old for name in area), key=lambda n: ("/receipts/" not in n, n))
+        if (found := _STAGED.fullmatch(name)) and versions_in([name.split("/")[1]]):
+            sets.setdefault(found[1], {})[name] = written
+    old = (files for files in sets.values() if max(files.values()) < time.time() - seconds)
+    return sorted(
+        (name for files in old for name in files), key=lambda n: ("/receipts/" not in n, n)
+    )
+
+
+def delete_staged(store: Store, names: Sequence[str]) -> None:
+    store.clear_leftovers()
+    in_parallel(store.delete, names)

@@ -1,7 +1,7 @@
 """The staging store, where each job leaves its files for the one promotion.
 
 <project>/<version>/<source>/files/<sha256>/<name>   never changed
-<project>/<version>/<source>/receipts/<id>.json      what one target, or outside file, staged
+<project>/<version>/<source>/receipts/<id>.json      what one target, or given file, staged
 <project>/<version>/<source>/sealed.json             the files that a promotion has begun on
 """
 
@@ -15,10 +15,18 @@ from packaging.utils import canonicalize_name
 from wheelyard.errors import WorkError
 from wheelyard.record.run import Artifact
 from wheelyard.release.manifest import require_plain_name
-from wheelyard.release.store import SECOND_BUILD, Held, Store, create, in_parallel, update
+from wheelyard.release.store import (
+    DOCUMENT,
+    SECOND_BUILD,
+    Store,
+    StoredFile,
+    create,
+    in_parallel,
+    update,
+)
 from wheelyard.system import documents
 
-OUTSIDE = "file-"
+GIVEN_FILE = "file-"
 """Starts the id of a receipt for a file that wheelyard did not build."""
 
 
@@ -36,7 +44,7 @@ class Seal(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Area:
+class StagedSet:
     """The part of the staging store for one version of one project, from one source."""
 
     store: Store
@@ -52,8 +60,8 @@ class Area:
             require_plain_name(part, "the plan")
         return f"{canonicalize_name(self.project)}/{self.version}/{source}"
 
-    def held(self, artifact: Artifact) -> Held:
-        return Held(self.store, f"{self.folder}/files/{artifact.sha256}/{artifact.name}")
+    def stored(self, artifact: Artifact) -> StoredFile:
+        return StoredFile(self.store, f"{self.folder}/files/{artifact.sha256}/{artifact.name}")
 
     def require_unsealed(self, artifacts: Iterable[Artifact]) -> None:
         _merged(self._seal(self.store.read(f"{self.folder}/sealed.json")[0]), artifacts)
@@ -65,11 +73,14 @@ class Area:
             (a.name, a.sha256): a for receipt in receipts for a in receipt.artifacts
         }.values()
         self.require_unsealed(artifacts)
-        in_parallel(lambda a: create(self.store, self.held(a).name, paths[a.sha256], a), artifacts)
+        self.store.clear_leftovers()
+        in_parallel(
+            lambda a: create(self.store, self.stored(a).name, paths[a.sha256], a), artifacts
+        )
 
         def write(receipt: Receipt) -> None:
             name = f"{self.folder}/receipts/{receipt.id}.json"
-            update(self.store, name, lambda _: documents.encode(receipt))
+            update(self.store, name, lambda _: documents.encode(receipt), DOCUMENT)
 
         in_parallel(write, receipts)
 
@@ -92,6 +103,7 @@ class Area:
             self.store,
             f"{self.folder}/sealed.json",
             lambda data: documents.encode(_merged(self._seal(data), artifacts)),
+            DOCUMENT,
         )
 
     def _seal(self, data: bytes | None) -> Seal:

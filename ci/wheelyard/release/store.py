@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from wheelyard.config.settings import NetworkSettings
 from wheelyard.errors import InfraError, WorkError
 from wheelyard.record.run import Artifact
 from wheelyard.system import process, terminal
@@ -38,11 +39,26 @@ class Stored:
     """Empty for an object that wheelyard did not write."""
 
 
+@dataclass(frozen=True)
+class Serving:
+    """What readers are told about an object."""
+
+    content_type: str
+    cache_seconds: int | None = None
+    """None leaves it to the service. A name that gets new content needs a short life."""
+
+
+_SHORT_LIFE_SECONDS = 30
+FIXED_FILE = Serving("application/octet-stream")
+CHANGING_FILE = Serving("application/octet-stream", _SHORT_LIFE_SECONDS)
+DOCUMENT = Serving("application/json", _SHORT_LIFE_SECONDS)
+PAGE = Serving("text/html; charset=utf-8", _SHORT_LIFE_SECONDS)
+
+
 class Store(Protocol):
     """Every write is whole or nothing, and happens only if the name still has `generation`."""
 
     uri: str
-    is_remote: bool
     pause: float
 
     def stat(self, name: str) -> Stored | None: ...
@@ -50,15 +66,27 @@ class Store(Protocol):
     def read(self, name: str) -> tuple[bytes | None, str]:
         """A small document and its generation."""
 
-    def write(self, name: str, data: bytes, generation: str) -> None:
-        """Writes a small document that readers must not cache for long."""
+    def write(self, name: str, data: bytes, generation: str, serving: Serving) -> None:
+        """Writes a small document."""
 
     def upload(
-        self, name: str, path: Path, sha256: str, generation: str, advance: Callable[[int], None]
+        self,
+        name: str,
+        path: Path,
+        sha256: str,
+        generation: str,
+        serving: Serving,
+        advance: Callable[[int], None],
     ) -> None: ...
 
     def copy(
-        self, name: str, source: "Store", source_name: str, sha256: str, generation: str
+        self,
+        name: str,
+        source: "Store",
+        source_name: str,
+        sha256: str,
+        generation: str,
+        serving: Serving,
     ) -> bool:
         """False if the two stores are not in one service."""
 
@@ -73,11 +101,25 @@ class Store(Protocol):
     def delete(self, name: str) -> None:
         """A name that is already gone is no error."""
 
+    def clear_leftovers(self) -> None:
+        """Removes what killed writers have left half written, and nothing of a live one's."""
+
+
+class StoreKind(Protocol):
+    """A store's class."""
+
+    @property
+    def scheme(self) -> str: ...
+
+    @property
+    def credentials(self) -> tuple[str, ...]:
+        """The variables that grant access, which project code must never see."""
+
+    def __call__(self, uri: str, network: NetworkSettings) -> Store: ...
+
 
 @dataclass(frozen=True)
-class Held:
-    """A file in a store."""
-
+class StoredFile:
     store: Store
     name: str
 
@@ -96,10 +138,10 @@ def holds(store: Store, name: str, found: Stored, artifact: Artifact) -> bool:
         return sha256_of(Path(folder, "file")) == artifact.sha256
 
 
-def fetch(source: Held | Path, artifact: Artifact, folder: Path) -> Path:
+def fetch(source: StoredFile | Path, artifact: Artifact, folder: Path) -> Path:
     """A local file with the artifact's name and hash."""
     path = source if isinstance(source, Path) else folder / artifact.name
-    if isinstance(source, Held):
+    if isinstance(source, StoredFile):
         source.store.download(source.name, path)
     if sha256_of(path) != artifact.sha256:
         raise changed_on_the_way(artifact.name)
@@ -107,22 +149,27 @@ def fetch(source: Held | Path, artifact: Artifact, folder: Path) -> Path:
 
 
 def transfer(
-    store: Store, name: str, source: Held | Path, artifact: Artifact, generation: str
+    store: Store,
+    name: str,
+    source: StoredFile | Path,
+    artifact: Artifact,
+    generation: str,
+    serving: Serving,
 ) -> None:
     with terminal.activity(f"writing {artifact.name}", artifact.size) as advance:
         if isinstance(source, Path):
-            store.upload(name, source, artifact.sha256, generation, advance)
-        elif not store.copy(name, source.store, source.name, artifact.sha256, generation):
+            store.upload(name, source, artifact.sha256, generation, serving, advance)
+        elif not store.copy(name, source.store, source.name, artifact.sha256, generation, serving):
             with tempfile.TemporaryDirectory() as folder:
                 path = fetch(source, artifact, Path(folder))
-                store.upload(name, path, artifact.sha256, generation, advance)
+                store.upload(name, path, artifact.sha256, generation, serving, advance)
 
 
-def create(store: Store, name: str, source: Held | Path, artifact: Artifact) -> None:
+def create(store: Store, name: str, source: StoredFile | Path, artifact: Artifact) -> None:
     """The same bytes again are a no-op, and other bytes are refused."""
     if not (found := store.stat(name)):
         try:
-            transfer(store, name, source, artifact, ABSENT)
+            transfer(store, name, source, artifact, ABSENT, FIXED_FILE)
             return
         except Changed:
             # Either another writer won, or our own write landed and its reply was lost.
@@ -131,14 +178,16 @@ def create(store: Store, name: str, source: Held | Path, artifact: Artifact) -> 
         raise WorkError(f"{store.uri}/{name} already exists with other bytes", SECOND_BUILD)
 
 
-def update(store: Store, name: str, change: Callable[[bytes | None], bytes | None]) -> None:
+def update(
+    store: Store, name: str, change: Callable[[bytes | None], bytes | None], serving: Serving
+) -> None:
     """Applies `change` to a document, again if another writer got there first. None leaves it."""
     for attempt in range(_UPDATE_ATTEMPTS):
         old, generation = store.read(name)
         if (new := change(old)) is None or new == old:
             return
         try:
-            store.write(name, new, generation)
+            store.write(name, new, generation, serving)
             return
         except Changed:
             process.pause(store.pause * random.uniform(0, min(attempt + 1, 5)))

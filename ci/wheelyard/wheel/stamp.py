@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import stat
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,7 @@ class Stamp:
     epoch: int | None = None
     """Sorts the members and gives them this time and normal modes."""
     replacements: Mapping[str, Path] = field(default_factory=dict)
+    """New content by member name. A name that the wheel lacks is added."""
     dirty: bool = False
     """Adds the dirty mark. No stamp takes it away."""
 
@@ -92,7 +94,9 @@ class _Rewrite:
                 self._rows.writerow((name, metadata.record_hash(read_chunks(path)), size))
             else:
                 self._copy(member, name, recorded.get(member.filename))
-        for lost in sorted(recorded.keys() - archive.by_name.keys()):
+        for lost in sorted(
+            recorded.keys() - archive.by_name.keys() - self._change.replacements.keys()
+        ):
             if not lost.endswith(("/", *metadata.SIGNATURES)):
                 self._rows.writerow((self._renamed(lost), *recorded[lost]))
         record = archive.by_name[f"{info}/RECORD"]
@@ -114,6 +118,8 @@ class _Rewrite:
     def _ordered(self) -> list[zipfile.ZipInfo]:
         dropped = {f"{self._old_info}/{name}" for name in ("RECORD", *metadata.SIGNATURES)}
         members = [member for member in self._archive.members if member.filename not in dropped]
+        added = sorted(self._change.replacements.keys() - self._archive.by_name.keys())
+        members += [_new_member(name, self._change.replacements[name]) for name in added]
         if self._change.epoch is not None:
             members = sorted((m for m in members if not is_folder(m)), key=lambda m: m.filename)
         return sorted(members, key=lambda m: m.filename.startswith(f"{self._old_info}/"))
@@ -130,6 +136,13 @@ class _Rewrite:
         if slash and kind in ("dist-info", "data") and escaped(stem) == escaped(old_stem):
             return f"{self._new.project}-{self._new.version}.{kind}/{rest}"
         return name
+
+
+def _new_member(name: str, content: Path) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)
+    mode = 0o755 if content.stat().st_mode & 0o100 else 0o644
+    member.external_attr = (stat.S_IFREG | mode) << 16
+    return member
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:

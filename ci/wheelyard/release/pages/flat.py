@@ -5,15 +5,15 @@ many versions the store holds.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from html import escape
 from urllib.parse import quote, unquote
 
 from wheelyard.errors import WorkError
 from wheelyard.release import manifest as manifests
-from wheelyard.release.destinations import versions_in
 from wheelyard.release.manifest import Manifest
-from wheelyard.release.store import Store, update
+from wheelyard.release.store import PAGE, Store, update
+from wheelyard.release.stored_versions import versions_in
 
 NAME = "index.html"
 _MARK = '<meta name="generator" content="wheelyard index 1">'
@@ -31,22 +31,30 @@ def require_ours(store: Store, page: bytes | None) -> None:
         )
 
 
-def change(store: Store, add: Iterable[Manifest] = (), remove: Collection[str] = ()) -> None:
-    """`remove` holds names in the store."""
-    added = {path: line for manifest in add for path, line in _entries(manifest)}
+def link(store: Store, manifest: Manifest) -> None:
+    _change(store, dict(_entries(manifest)), ())
 
-    def changed(page: bytes | None) -> bytes:
+
+def unlink(store: Store, names: Collection[str]) -> None:
+    if names:
+        _change(store, {}, names)
+
+
+def _change(store: Store, added: Mapping[str, str], remove: Collection[str]) -> None:
+    def changed(page: bytes | None) -> bytes | None:
         require_ours(store, page)
+        if page is None and not added:
+            return None
         if page is None:
             entries = dict(entry for each in _all_manifests(store) for entry in _entries(each))
         else:
             text = page.decode(errors="replace")
-            entries = {unquote(link[1]): link[0] for link in _LINK.finditer(text)}
+            entries = {unquote(found[1]): found[0] for found in _LINK.finditer(text)}
         entries |= added
         lines = (f"{entries[path]}\n" for path in sorted(entries) if path not in remove)
         return f"{_HEAD}{''.join(lines)}</html>\n".encode()
 
-    update(store, NAME, changed)
+    update(store, NAME, changed, PAGE)
 
 
 def _entries(manifest: Manifest) -> Iterable[tuple[str, str]]:

@@ -32,11 +32,14 @@ _MEANINGS = {
 }
 
 
-def explain(status: int, text: str) -> str:
+def meaning_of(text: str) -> str:
     lowered = " ".join(text.lower().replace("&#39;", "'").split())
-    for fragment, meaning in _MEANINGS.items():
-        if fragment in lowered:
-            return meaning
+    return next((meaning for words, meaning in _MEANINGS.items() if words in lowered), "")
+
+
+def explain(status: int, text: str) -> str:
+    if meaning := meaning_of(text):
+        return meaning
     if status in (401, 403):
         return "The index did not accept the credentials. Check twine's variables."
     if status in (404, 405) or 300 <= status < 400:

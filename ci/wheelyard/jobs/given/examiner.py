@@ -1,0 +1,97 @@
+"""The gate, for files that this run did not build."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from wheelyard.config.layers import Layers
+from wheelyard.config.request import Request
+from wheelyard.config.settings import Config
+from wheelyard.errors import UsageError
+from wheelyard.gate import install, static
+from wheelyard.gate.rules import Fault
+from wheelyard.gate.static import Baseline, Inspection
+from wheelyard.jobs.definitions import Job
+from wheelyard.jobs.given.fit import fit_of
+from wheelyard.jobs.session import Session, checked, session_for
+from wheelyard.source.snapshot import locate
+from wheelyard.system import terminal
+from wheelyard.targets.target import Target
+
+
+@dataclass(frozen=True)
+class Verdict:
+    config: Config
+    inspection: Inspection
+    runs_on: Sequence[Target]
+
+
+def require_files(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.is_file():
+            raise UsageError(
+                f"{path} {'is a folder' if path.is_dir() else 'does not exist'}",
+                "Name the files, as in dist/*.whl.",
+            )
+
+
+class Examiner:
+    """Opens a toolchain and a snapshot only if some wheel needs them."""
+
+    def __init__(self, request: Request, layers: Layers, stack: ExitStack) -> None:
+        self._request, self._layers, self._stack = request, layers, stack
+        self._configs: dict[Target | None, Config] = {}
+
+    def config(self, target: Target | None = None) -> Config:
+        if target not in self._configs:
+            self._configs[target] = checked(self._layers.resolve(target))
+        return self._configs[target]
+
+    @cached_property
+    def session(self) -> Session:
+        location = self._stack.enter_context(locate(self._request.source))
+        return self._stack.enter_context(
+            session_for(self._request, location, Job("test"), [self.config()])
+        )
+
+    def examine(
+        self, path: Path, *, with_install: bool, baseline: Baseline | None = None
+    ) -> Verdict:
+        fit = fit_of(path, self._request.pythons)
+        config, runs_on, why_not = self.config(fit.target), fit.runs_on, fit.why_not
+        found = static.inspect(path, config.settings, baseline)
+        if not with_install or not found.is_installable:
+            runs_on = ()
+            why_not = why_not or ("the wheel is broken" if with_install else "--no-install")
+        if why_not and found.name:
+            found.not_checked.append(f"install and import: {why_not}")
+        for each in runs_on:
+            found.faults += [
+                f for f in self._install_faults(found, self.config(each)) if f not in found.faults
+            ]
+        return Verdict(config, found, runs_on)
+
+    def _install_faults(self, found: Inspection, config: Config) -> list[Fault]:
+        from wheelyard.workspace.machine import open_machine
+        from wheelyard.workspace.workspace import open_workspace
+
+        with (
+            open_machine(config.settings) as machine,
+            open_workspace(machine, config, len) as workspace,
+        ):
+            project = (
+                self.session.snapshot.copy_to(workspace.folder / "checked")
+                if config.settings.check_bats
+                else None
+            )
+            with terminal.activity(f"installing {found.path.name} for {config.target.id}"):
+                return list(install.install_faults(workspace, found, project))
+
+
+@contextmanager
+def open_examiner(request: Request, layers: Layers | None = None) -> Iterator[Examiner]:
+    with ExitStack() as stack:
+        layers = layers or request.layers(stack.enter_context(locate(request.source)).root)
+        yield Examiner(request, layers, stack)

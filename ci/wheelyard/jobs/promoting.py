@@ -1,0 +1,114 @@
+"""`promote` and `publish`: decides what a whole set is, and hands it to the release steps."""
+
+import shlex
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import structs
+
+from wheelyard.config import values
+from wheelyard.config.layers import is_default
+from wheelyard.config.request import Request
+from wheelyard.config.settings import Settings
+from wheelyard.errors import UsageError
+from wheelyard.jobs.given.vetting import vet
+from wheelyard.jobs.session import checked
+from wheelyard.jobs.staging import staged_set
+from wheelyard.jobs.stored_settings import recorded_layers
+from wheelyard.record.plan import Plan
+from wheelyard.record.run import RunRecord
+from wheelyard.release import preflight
+from wheelyard.release.destinations import Destinations
+from wheelyard.release.promote import promote
+from wheelyard.release.shipment import Release, Shipment
+from wheelyard.release.staging import GIVEN_FILE, Receipt, StagedSet
+from wheelyard.system import documents
+
+
+def promote_file(request: Request, plan_file: Path, *, dry_run: bool) -> list[str]:
+    plan = documents.load(plan_file, Plan)
+    config = checked(recorded_layers(request, plan.settings).resolve())
+    limit = config.values["WY_MAX_WHEEL_SIZE"]
+    new_limit = not is_default(limit) and limit != plan.settings.get("WY_MAX_WHEEL_SIZE")
+    return promote_plan(
+        plan, config.settings, request.output, plan_file, dry_run=dry_run, new_limit=new_limit
+    )
+
+
+def promote_plan(
+    plan: Plan,
+    settings: Settings,
+    output: Path,
+    plan_file: Path,
+    *,
+    dry_run: bool = False,
+    new_limit: bool = False,
+) -> list[str]:
+    """`new_limit` holds every file to today's WY_MAX_WHEEL_SIZE, in place of its target's."""
+    if "publish" not in plan.steps:
+        raise UsageError(
+            f"the plan is for {plan.job}, which publishes nothing",
+            "Plan a job with the publish step.",
+        )
+    destinations = Destinations(settings, output)
+    destinations.require_allowed(destinations.public_places, dirty=plan.source.dirty)
+    staged = staged_set(settings, output, plan.project, plan.version, plan.source)
+    limit = {"size_limit": settings.max_wheel_size} if new_limit else {}
+    shipments = {
+        (a.name, a.sha256): Shipment(
+            structs.replace(a, **limit), staged.stored(a), receipt.commit, receipt.dirty
+        )
+        for receipt in _whole_set(plan, staged)
+        for a in receipt.artifacts
+    }
+    release = Release(
+        plan.project,
+        plan.version,
+        list(shipments.values()),
+        plan.source.commit_tags,
+        settings.release,
+    )
+    outcome = promote(release, destinations, settings, staged=staged, dry_run=dry_run)
+    outcome.require_complete(
+        f"wheelyard promote --plan {shlex.quote(str(plan_file))} (with the same options)"
+    )
+    return outcome.lines
+
+
+def _whole_set(plan: Plan, staged: StagedSet) -> list[Receipt]:
+    found = staged.receipts()
+    receipts = [
+        r
+        for name, r in sorted(found.items())
+        if name in plan.shipped or name.startswith(GIVEN_FILE)
+    ]
+    names = [artifact.name for receipt in receipts for artifact in receipt.artifacts]
+    missing = {name: "Rerun its job with this plan." for name in plan.shipped if name not in found}
+    for pattern in plan.expect:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            missing[pattern] = "Add it with `wheelyard stage FILE... --plan`."
+    where = f"{staged.store.uri}/{staged.folder}"
+    preflight.refuse([f"{name} is missing from {where}. {fix}" for name, fix in missing.items()])
+    return receipts
+
+
+def publish_files(
+    request: Request, paths: Sequence[Path], *, dry_run: bool, with_install: bool
+) -> list[str]:
+    vetted = vet(request, paths, None, with_install=with_install, dry_run=dry_run)
+    settings = vetted.config.settings
+    release = Release(
+        *vetted.project_and_version,
+        vetted.shipments,
+        commit_tags=sorted({tag for record in vetted.records for tag in record.source.commit_tags}),
+        is_final=settings.release or any(map(_is_a_release, vetted.records)),
+    )
+    outcome = promote(release, Destinations(settings, request.output), settings, dry_run=dry_run)
+    outcome.require_complete("run the same command again")
+    return outcome.lines
+
+
+def _is_a_release(record: RunRecord) -> bool:
+    asked = (target.settings.get("WY_RELEASE") for target in record.targets)
+    return any(each and values.flag(each.value) for each in asked)

@@ -1,0 +1,16 @@
+"""The settings of `stage` and `promote`, which come from a record or a plan."""
+
+from collections.abc import Mapping
+
+from wheelyard.config.layers import Layers
+from wheelyard.config.request import Request
+from wheelyard.config.settings import MACHINE_OWN
+from wheelyard.record.run import Value
+
+
+def recorded_layers(request: Request, values: Mapping[str, Value]) -> Layers:
+    """The project's envs are its code, and are not run again beside credentials unless -e asks."""
+    kept = {name: each for name, each in values.items() if name not in MACHINE_OWN}
+    return Layers(
+        request.source.resolve(), request.output, request.envs, request.overrides, recorded=kept
+    )
