@@ -83,7 +83,7 @@ def command(
     summary = summarise(
         paths, merge_retries=merge_retries, baseline=baseline, expected_targets=expected
     )
-    terminal.result(_FORMATS[form](summary))
+    terminal.document_result(_FORMATS[form](summary))
     if comment:
         from wheelyard.forges.comment import show_on_forge
 

@@ -1,26 +1,30 @@
 """Prints how a run ended."""
 
+from collections.abc import Collection
+
 from wheelyard.gate import rules
 from wheelyard.jobs.output import RECORD, Recorder
 from wheelyard.record.run import TargetRecord
+from wheelyard.report.records import replay_command, tests_of
 from wheelyard.report.render import as_text
-from wheelyard.report.summarise import replay_command, summarise
+from wheelyard.report.summarise import summarise
 from wheelyard.system import terminal
 from wheelyard.system.units import format_duration, format_size
 
 
-def show_run(recorder: Recorder, *, with_release: bool = True) -> int:
-    """Returns the exit status."""
+def show_run(
+    recorder: Recorder, *, with_release: bool = True, only: Collection[str] | None = None
+) -> int:
+    """Returns the exit status. `only` keeps to those entries of a record that was added to."""
     record, output = recorder.record, recorder.output
+    targets = [each for each in record.targets if only is None or each.id in only]
+    summary = summarise([output / RECORD], only=only)
     if warnings := {
-        (f.rule, f.message): f
-        for t in record.targets
-        for f in t.findings
-        if f.severity == "warning"
+        (f.rule, f.message): f for t in targets for f in t.findings if f.severity == "warning"
     }:
         terminal.say(rules.describe(list(warnings.values()), per_rule=3), "yellow")
     reported = False
-    for target in (each for each in record.targets if each.status in ("failed", "broken")):
+    for target in (each for each in targets if each.status in ("failed", "broken")):
         step = target.failed_step
         if step and step.name in ("test", "lint") and any((output / "junit" / target.id).glob("*")):
             reported = True
@@ -29,18 +33,17 @@ def show_run(recorder: Recorder, *, with_release: bool = True) -> int:
         terminal.say(f"{target.id}: log: {output / target.log}")
         terminal.say(f"{target.id}: replay: {replay_command(output / RECORD, target.id)}")
     if reported:
-        terminal.result(as_text(summarise([output / RECORD])) + "\n")
-    header = ("target", "result", "file", "size", "time", "cache hits")
-    terminal.result(
-        terminal.table([header, *(row for target in record.targets for row in _rows(target))])
-    )
+        terminal.result(as_text(summary) + "\n")
+    header = ("target", "result", "file", "size", "time", "cache hits", "tests")
+    rows = [row for target in targets for row in _rows(target, tests_of(summary, target))]
+    terminal.result(terminal.table([header, *rows]))
     if record.release and with_release:
         terminal.result("\n" + "\n".join(record.release))
     # The project's own failure matters more than the network's, and bad settings most of all.
     return min((error.status for error in recorder.errors), key=[2, 1, 3].index, default=0)
 
 
-def _rows(target: TargetRecord) -> list[tuple[str, ...]]:
+def _rows(target: TargetRecord, tests: str) -> list[tuple[str, ...]]:
     step = target.failed_step
     result = f"{target.status} in {step.name}" if step else target.status
     compiled = target.cache_hits + target.cache_misses
@@ -48,6 +51,6 @@ def _rows(target: TargetRecord) -> list[tuple[str, ...]]:
     hits = f"{target.cache_hits}/{compiled}" if compiled else ""
     files = [(each.name, format_size(each.size)) for each in target.artifacts] or [("", "")]
     return [
-        (target.id, result, *files[0], time, hits),
-        *(("", "", *file, "", "") for file in files[1:]),
+        (target.id, result, *files[0], time, hits, tests),
+        *(("", "", *file, "", "", "") for file in files[1:]),
     ]

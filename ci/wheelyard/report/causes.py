@@ -1,176 +1,183 @@
-"""Finds why a test failed, in a form that is the same wherever that cause strikes."""
+"""Finds why a test failed, from where the failure came from and from its words.
 
+A cause has up to two keys, and failures that share either are one group. One names a line, so that
+a line that fails for many values is one cause. The other holds words that are telling enough to
+mean the same bug wherever they appear.
+"""
+
+import builtins
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
-_SAYS_NOTHING = re.compile(
-    r"(?i)|(test |collection )?(fail(ed|ure)?|error)\.?|exited with error code \d+.*"
-    r"|(process |test )?(exited|failed) with (exit )?(code|status):? \d+\.?"
+from wheelyard.report import tracebacks
+from wheelyard.report.excerpts import reason_in
+from wheelyard.report.tracebacks import Frame, Traceback
+from wheelyard.report.words import (
+    is_common,
+    names_what_is_missing,
+    normalise,
+    same_everywhere,
+    says_nothing,
+    shape,
+    short_paths,
 )
-_WRAPPED = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
-_EXCEPTION = re.compile(
-    r"(?m)^(?:E +)?((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Exit|Interrupt|Warning|Failed)\b(?::.*)?)$"
-)
-_COMPLAINT = re.compile(
-    r"(?im)^.*(?:\berror\b[: ]|\bfatal\b|segmentation fault|assertion.*failed|check failed|\bpanic"
-    r"|undefined (?:symbol|reference)|terminate called|' failed).*$"
-)
+
+_WRAPPED = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*?)"?')
 _BARE_ASSERTION = re.compile(
     r"(?is)(?:[\w.]*Assertion\w*:?\s*)?(?:$|assert\b|expect|value of|require\b|check\b|condition"
     r"|\S+ (?:is not|!=|not found)|.{0,80} != |(?:arrays|items) are not|not equal|failed: "
     r"did not raise)"
 )
-_FRAMES = (
-    re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d+)(?:,? in (?P<function>\w+))?'),
-    re.compile(r"(?m)^(?P<file>[^\s:]+\.pyx?):(?P<line>\d+):(?: in (?P<function>\w+)| |$)"),
-)
-_DEFINITION = re.compile(r"(?m)^    (?:async )?def (\w+)")
-_CRASH = re.compile(r"^Fatal Python error")
-_GO_PROGRESS = re.compile(r"(?m)^ *(?:=== (?:RUN|PAUSE|CONT|NAME) |--- FAIL: ).*\n?")
 _PLACE = re.compile(r"(?P<file>[\w./+-]{1,300}\.[A-Za-z]\w{0,5})(?::|, line )(?P<line>\d+)")
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test\.\w+|tests?\.py)$")
-_ROOTS = re.compile(
-    r"(?<![\w.])(?:\.\.)?/[^\s\"':]{0,400}?(?:/(?:site|dist)-packages/|\.runfiles/[^/\s]+/|/execroot/[^/\s]+/"
-    r"|/lib/python3\.\d+t?/(?!site-|dist-)|/wheelyard-run-\w+/[^/\s]+/(?:src|tested)/)"
+_EXCEPTION_TYPE = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*)(?:: |:?$)")
+_CALL = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
+_ONLY_COMPARES = re.compile(r"(?i)assert|fail|approx|close|equal|^(?:np|numpy|math)\.")
+_GOOGLETEST = re.compile(
+    r"(?s)(?:\A|\n(?=[^\n]*: Failure\n))(?:(?P<file>[^\n:]+\.\w+):(?P<line>\d{1,9})|unknown file)"
+    r"(?:: Failure)?\n(?P<said>.*?)"
+    r"(?:\nGoogle Test trace:\n(?P<trace>.*?))?(?:\n\[  FAILED|\n[^\n]*: Failure\n|\Z)"
 )
-_TEMPORARY = re.compile(
-    r"(?<![\w./])(?:/private)?/(?:tmp|var/tmp|var/folders|dev/shm)/[^\s\"':,)\]]+"
+_GOOGLETEST_OPERANDS = re.compile(
+    r"these values:\n  (.*)\n(?:    .*\n)*  (.*)|Expected: \((.*)\) \S+ \((.*)\), actual"
+    r"|difference between (.*) and (.*) is|Value of: (.*)"
 )
-_NOISE = [
-    (re.compile(pattern), mark)
-    for pattern, mark in (
-        (r"\b0x[0-9a-fA-F]{9,}\b|(?<=\w@)[0-9a-f]{6,8}\b", "0x…"),
-        # A shorter one may be an error code, unless it is called an address.
-        (r"(?i)(@ ?|\b(?:at|address|addr|pointer|ptr|object)[ =:]{1,2})0x[0-9a-f]+\b", r"\1<n>"),
-        (r"\b[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<id>"),
-        (r"\b(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{12,}\b", "<id>"),
-        (r"\b(\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?", "<time>"),
-        (r"\b\d+(\.\d+)? ?(ns|us|µs|ms|s|secs?|seconds?|milliseconds?|minutes?)\b", "<time>"),
-        (
-            r"(?i)\b((?:pid|tid|thread|process|worker|port"
-            r"|(?:request|job|run|task|session|trace|transaction)[_ -]?id)"
-            r"[ =:#'-]{1,3})(?:gw)?\d+\b",
-            r"\1<n>",
-        ),
-        # Other small ids, such as a type's, are often what tells two causes apart.
-        (r"(?i)((?:\b|_)id[ =:#'-]{1,3})\d{3,}\b", r"\1<n>"),
-        (r"\b(localhost|127\.0\.0\.1):\d{4,5}\b", r"\1:<n>"),
-        # An address in decimal, as from Python's id().
-        (r"\b(9[34]|1[2-4]\d)\d{12}\b", "<id>"),
-        (r"==\d+==", "==<n>=="),
-        (r"\.cpython-\d+t?-\w+-linux-gnu\.so", ".so"),
-        (r"\btmp(?=[a-z_]*\d)[a-z0-9_]{8}\b", "<tmp>"),
-    )
-]
-_EXCERPT_LINES, _LINE_WIDTH, _KEY_LENGTH = 14, 240, 4000
+_VARIABLE = re.compile(r"(?!(?:true|false|nullptr|k[A-Z]\w*)$)\*?[a-z_]\w*(?:(?:\.|->|\[).*)?")
+_HEADLINE_LENGTH, _KEY_LENGTH = 240, 4000
 
 
-@dataclass(frozen=True)
-class Cause:
-    key: str
-    """Empty when nothing says why: such failures are never merged."""
+class Test(NamedTuple):
+    """The test that failed, as far as that bears on the cause."""
+
+    family: str = ""
+    """Its id without parameters."""
+    parameters: str = ""
+    file: str = ""
+    line: int = 0
+    is_googletest: bool = False
+
+
+class Cause(NamedTuple):
     headline: str
     file: str
     line: int
+    by_words: str = ""
+    by_place: str = ""
+    marks: tuple[str, ...] = ()
+    """For a baseline: what stays the same when lines move."""
+
+    @property
+    def key(self) -> str:
+        """Empty when nothing says why: such failures are never merged."""
+        return self.by_words or self.by_place
 
 
-def says_nothing(message: str) -> bool:
-    return bool(_SAYS_NOTHING.fullmatch(message.strip()))
+_SOME_TEST = Test()
 
 
-def short_paths(text: str) -> str:
-    return _ROOTS.sub("", text) if "/" in text else text
-
-
-def normalise(text: str) -> str:
-    text = _TEMPORARY.sub(_temporary, short_paths(text))
-    for pattern, mark in _NOISE:
-        text = pattern.sub(mark, text)
-    return " ".join(text.split())
-
-
-def _temporary(path: re.Match[str]) -> str:
-    """A file's own name tells causes apart. The folders around it are chance."""
-    *folders, name = path[0].split("/")
-    is_plain = "." in name or not any(map(str.isdigit, name))
-    is_chosen = len(folders) > 2 and is_plain and not name.startswith("tmp")
-    return f"<tmp>/{name}" if is_chosen else "<tmp>"
-
-
-def cause_of(kind: str, message: str, text: str, *, parametrised: bool = False) -> Cause:
+def cause_of(kind: str, message: str, text: str, test: Test = _SOME_TEST) -> Cause:
     """`kind` is the `type` attribute."""
     if wrapped := _WRAPPED.fullmatch(message.strip()):
-        message = wrapped[1]
-    file, line, function = _place(f"{message}\n{text}")
-    reason = _reason_in(text) if says_nothing(message) else message
-    if not reason.strip():
-        return Cause("", message.strip() or kind or "failed with no message", file, line)
+        # A missing fixture's message begins with the test's source.
+        message = "" if wrapped[1].startswith("file ") else wrapped[1]
+    whole = text if message.strip() in text else f"{message}\n{text}"
+    if (test.is_googletest or ": Failure\n" in whole) and (found := _GOOGLETEST.search(whole)):
+        return _from_googletest(found, test)
+    traceback = tracebacks.read(whole)
+    if traceback.root:
+        kind, message, text = "", "", traceback.root
+    reason = reason_in(text) if says_nothing(message) else message
     # pytest's account of where each value came from differs from test to test.
     reason = re.sub(r"(?m)^ *\+ +(where|and) .*$", "", reason[:_KEY_LENGTH])
-    if re.search(r"Error|Exception", kind) and kind.rpartition(".")[2] not in reason:
+    if reason and re.search(r"Error|Exception", kind) and kind.rpartition(".")[2] not in reason:
         reason = f"{kind}: {reason}"
-    key = headline = normalise(reason)
-    is_assertion = bool(_BARE_ASSERTION.match(headline))
-    if is_assertion and parametrised and _TEST_FILE.search(file):
-        # Its values follow the parameters.
-        key = f"the assertion at {normalise(file)}:{line}"
-    elif is_assertion or _CRASH.search(headline):
+    words = normalise(reason)
+    if words and traceback.frames:
+        return _from_python(words, traceback, test)
+    first = _PLACE.search(whole[:_KEY_LENGTH])
+    file, line = (short_paths(first["file"]), int(first["line"][:9])) if first else ("", 0)
+    if not words:
+        return Cause(message.strip() or kind or "failed with no message", file, line)
+    place = f"{same_everywhere(file)}:{line}"
+    by_words = words
+    if _BARE_ASSERTION.match(words) or (file and is_common(words)):
         # `assert False` in two places is two causes.
-        key += f" at {normalise(file)}:{line}" if file else f" in {normalise(text[:_KEY_LENGTH])}"
-    elif function is not None and not _TEST_FILE.search(file):
-        # Not the line, which differs between Pythons in the standard library.
-        key += f" in {normalise(file)} {function}"
-    return Cause(key, headline[:_LINE_WIDTH], file, line)
+        by_words += f" at {place}" if file else f" in {normalise(text[:_KEY_LENGTH])}"
+    by_place = f"{test.family} {place} {shape(words, test.parameters)}" if test.parameters else ""
+    marks = (words.replace(place, same_everywhere(file)), by_place or by_words)
+    return Cause(words[:_HEADLINE_LENGTH], file, line, by_words, by_place, marks)
 
 
-def _reason_in(text: str) -> str:
-    text = _GO_PROGRESS.sub("", text)
-    if marked := re.findall(r"(?m)(?:^E(?: .*)?$\n?)+", text):
-        return re.sub(r"(?m)^E *", "", marked[-1])
-    if raised := list(_EXCEPTION.finditer(text)):
-        last = raised[-1] if "Traceback" in text else raised[0]
-        more = (
-            ""
-            if last[1].partition(":")[2].strip()
-            else text[last.end() :].strip().partition("\n\n")[0]
-        )
-        return f"{last[1]} {more[:500]}"
-    if complaint := _COMPLAINT.search("\n".join(line[:1000] for line in text.splitlines())):
-        return complaint[0]
-    lines = [line for line in text.strip().splitlines() if line.strip()]
-    return "\n".join(lines[-20:])
+def _from_python(words: str, traceback: Traceback, test: Test) -> Cause:
+    frames = traceback.own_frames
+    frame = frames[-1]
+    typed = _EXCEPTION_TYPE.match(words)
+    kind, said = (typed[1], words[typed.end() :]) if typed else ("", words)
+    is_assertion = kind == "Failed" or "Assertion" in kind or words.startswith("assert ")
+    file, by_words, form = same_everywhere(frame.file), "", ""
+    if is_assertion:
+        kind = "AssertionError"
+        if (blamed := _past_helpers(frames)) is not frame and re.search(r"\d|'", said):
+            by_words = f"{words} at {file}:{frame.line}"
+        frame = blamed
+    elif not (frame.raises and re.search("['\"]", frame.statement)):
+        # The line does not spell its message out, so it may fail in several ways.
+        form = shape(said, test.parameters)
+        if _is_telling(words, frame, from_a_library=frame is not traceback.frames[-1]):
+            anywhere = frame.is_test_code or names_what_is_missing(words)
+            by_words = words if anywhere else f"{words} in {file} {frame.function}"
+    where = f"{kind} in {same_everywhere(frame.file)}"
+    by_place = f"{where}:{frame.line} {form}"
+    marks = [
+        f"{where} {frame.statement} {form}" if frame.statement else f"{by_place} {shape(said)}"
+    ]
+    if not (is_assertion and frame.statement):
+        marks.append(by_words or f"{where} {frame.function} {said}")
+    return Cause(words[:_HEADLINE_LENGTH], frame.file, frame.line, by_words, by_place, tuple(marks))
 
 
-def _place(text: str) -> tuple[str, int, str | None]:
-    """The innermost frame's file, line and, if it is Python's, function."""
-    frames = [found for pattern in _FRAMES for found in pattern.finditer(text)]
-    frames = [found for found in frames if not found["file"].startswith("<")]
-    if frames:
-        # Tracebacks end with the innermost frame, and faulthandler's dumps begin with it.
-        crashed = text.find("Current thread")
-        dumped = [found for found in frames if 0 <= crashed < found.start()]
-        found = dumped[0] if dumped else max(frames, key=lambda each: each.start())
-        # pytest's long form shows the function's source in place of its name.
-        function = found["function"] or "".join(_DEFINITION.findall(text[: found.start()])[-1:])
-        return short_paths(found["file"]), int(found["line"][:9]), function
-    if first := _PLACE.search(text[:_KEY_LENGTH]):
-        return short_paths(first["file"]), int(first["line"][:9]), None
-    return "", 0, None
+def _is_telling(words: str, frame: Frame, *, from_a_library: bool) -> bool:
+    if frame.raises or is_common(words) or words.startswith("Fatal Python error"):
+        return False
+    return not from_a_library or names_what_is_missing(words) or bool(re.search("['/]", words))
 
 
-def excerpt(trace: str) -> str:
-    """The telling part of one trace."""
-    lines = [line.rstrip()[:_LINE_WIDTH] for line in short_paths(trace).strip("\n").splitlines()]
-    lines = [line for line in lines if line]
-    if len(lines) <= _EXCERPT_LINES:
-        return "\n".join(lines)
-    if pointed := [n for n, line in enumerate(lines) if line.startswith("> ")]:
-        start = max(0, pointed[-1] - 2)
-    elif "Traceback" in trace or any(line.startswith("E ") for line in lines):
-        start = len(lines) - _EXCERPT_LINES
-    elif any(line.lstrip().startswith("at ") for line in lines[:_EXCERPT_LINES]):
-        start = 0
-    else:
-        complaints = (n for n, line in enumerate(lines) if _COMPLAINT.match(line))
-        start = max(0, min(next(complaints, len(lines)) - 2, len(lines) - _EXCERPT_LINES))
-    return "\n".join(lines[start : start + _EXCERPT_LINES])
+def _past_helpers(frames: list[Frame]) -> Frame:
+    """A helper that only compares what it is given says nothing. The line that called it does."""
+    *callers, frame = frames
+    helper = ""
+    while callers and callers[-1].is_test_code and _only_compares(frame, helper):
+        helper, frame = frame.function, callers.pop()
+    return frame
+
+
+def _only_compares(frame: Frame, helper: str) -> bool:
+    if not frame.is_test_code or not frame.statement or frame.arguments in ("", "self"):
+        return False
+    given = {helper, *re.findall(r"\w+", frame.arguments or ""), *vars(builtins)} - {"self"}
+    return all(
+        _ONLY_COMPARES.search(call) or call.removeprefix("self.").partition(".")[0] in given
+        for call in _CALL.findall(frame.statement)
+    )
+
+
+def _from_googletest(found: re.Match[str], test: Test) -> Cause:
+    said = found["said"][:_KEY_LENGTH]
+    words = normalise(said)
+    if not found["file"]:
+        description = words.partition('"')[2].rpartition('"')[0]
+        by_place = f"{test.family} {shape(description)}"
+        by_words = "" if is_common(words) else words.partition('" thrown in ')[0]
+        return Cause(words[:_HEADLINE_LENGTH], "", 0, by_words, by_place, (words, by_place))
+    file, line = short_paths(found["file"]), int(found["line"])
+    by_words, by_place = "", f"{same_everywhere(file)}:{line}"
+    operands = [each for pair in _GOOGLETEST_OPERANDS.findall(said)[:1] for each in pair if each]
+    is_outside = test.line and (found["file"] != test.file or line < test.line)
+    if is_outside and operands and all(map(_VARIABLE.fullmatch, operands)):
+        # As in _past_helpers. SCOPED_TRACE names the caller, and otherwise the test stands for it.
+        callers = re.findall(r"(?m)^(\S+:\d+):", found["trace"] or "")
+        by_words = "" if callers else f"{words} at {by_place}"
+        by_place += f" from {normalise(callers[-1]) if callers else test.family}"
+    mark = f"{same_everywhere(file)} {operands or words}"
+    return Cause(
+        f"{file}:{line} {words}"[:_HEADLINE_LENGTH], file, line, by_words, by_place, (mark,)
+    )

@@ -24,7 +24,9 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
     found = Found()
     seen: set[str] = set()
     files = []
-    for path in paths:
+    named = frozenset(paths)
+    # Files first, or a folder could take one that was also given by name.
+    for path in sorted(paths, key=Path.is_dir):
         if not path.exists():
             raise UsageError(
                 f"{path} does not exist", "Give JUnit XML files, or folders that hold them."
@@ -43,9 +45,9 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
         key = (target, label, shard) if label else (target, "", "" if merge_retries else file)
         units.setdefault(key, []).append(file)
     for (target_name, bazel_label, _), members in units.items():
-        found.units.append(
-            Unit(str(target_name), tuple(sorted(members, key=_oldest_first)), str(bazel_label))
-        )
+        in_order = tuple(sorted(members, key=_oldest_first))
+        unit = Unit(str(target_name), in_order, str(bazel_label), named.intersection(members))
+        found.units.append(unit)
     return found
 
 
@@ -98,7 +100,9 @@ def _target_from_path(given: Path, file: Path, common: str, is_bazel: bool, seve
     if not is_bazel:
         return "/".join(below[:-1])
     above = [n for n, part in enumerate(below) if part.endswith("testlogs")]
-    return "/".join(below[: above[-1]]) if above else given.name * (several and given.is_dir())
+    if above:
+        return "/".join(below[: above[-1]])
+    return given.name if several and given.is_dir() else ""
 
 
 def _oldest_first(file: Path) -> list[object]:

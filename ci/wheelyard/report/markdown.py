@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wheelyard.report.model import Group, Summary
-from wheelyard.system.units import counted
+from wheelyard.system.units import counted, some_of
 
 COMMENT_LIMIT = 65_000
 STEP_SUMMARY_LIMIT = 1_000_000
@@ -24,8 +24,7 @@ def block(text: str) -> str:
 
 
 def _names(names: Sequence[str], shown: int) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(code(name, 120) for name in names[:shown]) + more
+    return some_of([*(code(name, 120) for name in names[:shown]), *names[shown:]], shown)
 
 
 def _facts(summary: Summary, group: Group) -> str:
@@ -55,7 +54,8 @@ def as_markdown(summary: Summary, limit: int = COMMENT_LIMIT) -> str:
     )
     if more := summary.problems[_LISTED_AT_MOST:]:
         head += f"And {counted(len(more), 'more problem')}.\n\n"
-    lists = (("Flaky", summary.flaky_tests), ("Fixed", summary.fixed))
+    lists = [(note.capitalize(), targets) for note, targets in summary.notes.items()]
+    lists += [("Flaky", summary.flaky_tests), ("Fixed", summary.fixed)]
     tail = "".join(
         f"\n**{label}:** {_names(tests, _LISTED_AT_MOST)}\n" for label, tests in lists if tests
     )
@@ -85,4 +85,4 @@ def as_markdown(summary: Summary, limit: int = COMMENT_LIMIT) -> str:
             f"{counted(len(unlisted), 'more cause')} with {counted(failures, 'failure')}"
         )
     note = f"\n_Left out to fit: {', and '.join(left_out)}. `--format html` shows everything._\n"
-    return (head + "".join(entries) + tail + note * bool(left_out)).rstrip() + "\n"
+    return (head + "".join(entries) + tail + (note if left_out else "")).rstrip() + "\n"

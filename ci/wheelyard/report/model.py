@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal
 
-from wheelyard.system.units import counted
+from wheelyard.system.units import counted, some_of
 
 
 @dataclass
@@ -20,6 +21,24 @@ class Counts:
         self.skipped += other.skipped
         self.flaky += other.flaky
 
+    def described(self, failed: str = "failed") -> str:
+        passed = self.tests - self.failed - self.skipped - self.flaky
+        parts = {
+            failed: self.failed,
+            "passed": passed,
+            "flaky": self.flaky,
+            "skipped": self.skipped,
+        }
+        return ", ".join(f"{count:,} {word}" for word, count in parts.items() if count)
+
+
+class Uncounted(StrEnum):
+    """Why a wheel that passed has no test count."""
+
+    NOT_SET = "no tests are set"
+    NOT_RUN = "the tests were not run"
+    NO_REPORT = "the test command passed, and wrote no report"
+
 
 @dataclass
 class Group:
@@ -33,6 +52,14 @@ class Group:
     """(test, target) pairs."""
     status: Literal["", "new", "known"] = ""
     new_tests: list[str] = field(default_factory=list)
+    places: set[str] = field(default_factory=set)
+    fingerprints: set[str] = field(default_factory=set)
+    """What a later run knows this cause by."""
+
+    def absorb(self, other: "Group") -> None:
+        self.failures += other.failures
+        self.places |= other.places
+        self.fingerprints |= other.fingerprints
 
     @property
     def tests(self) -> list[str]:
@@ -57,6 +84,7 @@ class Summary:
     reports: int = 0
     passed_watched: set[str] = field(default_factory=set)
     fixed: list[str] = field(default_factory=list)
+    uncounted: dict[str, Uncounted] = field(default_factory=dict)
 
     def add(self, other: "Summary") -> None:
         for target, counts in other.by_target.items():
@@ -64,7 +92,7 @@ class Summary:
         for ours, theirs in ((self.failures, other.failures), (self.flakes, other.flakes)):
             for key, group in theirs.items():
                 if ours.setdefault(key, group) is not group:
-                    ours[key].failures += group.failures
+                    ours[key].absorb(group)
         self.problems += other.problems
         self.reports += other.reports
         self.passed_watched |= other.passed_watched
@@ -93,22 +121,19 @@ class Summary:
 
     @property
     def headline(self) -> str:
-        totals = self.totals
-        passed = totals.tests - totals.failed - totals.skipped - totals.flaky
-        rest = [
-            f"{n:,} {word}"
-            for n, word in (
-                (passed, "passed"),
-                (totals.flaky, "flaky"),
-                (totals.skipped, "skipped"),
-            )
-            if n
-        ]
-        if self.failures:
-            rest.insert(0, f"{totals.failed:,} failed with {counted(len(self.failures), 'cause')}")
-        elif self.problems:
-            rest.insert(0, "The results are incomplete")
-        return ", ".join(rest) or "Nothing failed, and no tests ran"
+        counts = self.totals.described(f"failed with {counted(len(self.failures), 'cause')}")
+        if self.problems and not self.failures:
+            return ", ".join(filter(None, ("The results are incomplete", counts)))
+        reasons = " or ".join(sorted(set(self.uncounted.values())))
+        return counts or f"Nothing failed, and {reasons or 'no tests ran'}"
+
+    @property
+    def notes(self) -> dict[Uncounted, list[str]]:
+        """The targets that the headline's count says nothing about."""
+        notes: dict[Uncounted, list[str]] = {}
+        for target, reason in self.uncounted.items() if self.totals.tests else ():
+            notes.setdefault(reason, []).append(target)
+        return notes
 
     def where(self, group: Group) -> str:
         """The group's targets in few words, such as "only aarch64"."""
@@ -120,6 +145,4 @@ class Summary:
             if {target for target in everywhere if part in parts[target]} == struck:
                 return f"only {part}"
         names = [name or "(no target)" for name in sorted(struck)]
-        return f"only {', '.join(names[:4])}" + (
-            f" and {len(names) - 4} more" if len(names) > 4 else ""
-        )
+        return f"only {some_of(names, 4)}"

@@ -1,12 +1,14 @@
 """The self-contained HTML page, for a summary or for a whole run."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from wheelyard.record.run import RunRecord, TargetRecord
 from wheelyard.report.model import Summary
+from wheelyard.report.records import tests_of
 from wheelyard.system.units import counted, format_duration, format_size
 
 _LOG_TAIL_BYTES = 100_000
@@ -33,4 +35,10 @@ def as_html(summary: Summary, record: RunRecord | None = None, output: Path | No
     environment.filters.update(size=format_size, duration=format_duration, counted=counted)
     environment.tests["web"] = lambda url: url.startswith(("https://", "http://"))
     template = environment.get_template("run.html" if record else "summary.html")
-    return template.render(summary=summary, run=record, log_of=log_of, listed=MAX_TESTS_LISTED)
+    return template.render(
+        summary=summary,
+        run=record,
+        log_of=log_of,
+        tests_of=partial(tests_of, summary),
+        listed=MAX_TESTS_LISTED,
+    )

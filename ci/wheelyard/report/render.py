@@ -1,6 +1,5 @@
 """A summary as terminal text, JSON or one JUnit file."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from textwrap import indent
@@ -8,6 +7,7 @@ from textwrap import indent
 from lxml import etree
 
 from wheelyard.report.model import Group, Summary
+from wheelyard.system import terminal
 from wheelyard.system.documents import FORMAT
 from wheelyard.system.masking import inert
 from wheelyard.system.units import counted, some_of
@@ -17,6 +17,7 @@ _GROUPS_ON_A_TERMINAL = 20
 
 def as_text(summary: Summary) -> str:
     blocks = [summary.headline, *(f"problem: {problem}" for problem in summary.problems)]
+    blocks += [f"{note}: {some_of(targets)}" for note, targets in summary.notes.items()]
     groups = summary.groups
     for number, group in enumerate(groups[:_GROUPS_ON_A_TERMINAL], 1):
         facts = (
@@ -38,7 +39,7 @@ def as_text(summary: Summary) -> str:
         )
     for label, tests in (("flaky", summary.flaky_tests), ("fixed", summary.fixed)):
         blocks += [f"{label}: {some_of(tests, 10)}"] if tests else []
-    return "\n\n".join(blocks)
+    return inert("\n\n".join(blocks))
 
 
 def as_json(summary: Summary) -> str:
@@ -56,6 +57,7 @@ def as_json(summary: Summary) -> str:
             "reproduce": group.reproduce,
             "status": group.status,
             "new_tests": group.new_tests,
+            "fingerprints": sorted(group.fingerprints),
         }
 
     document = {
@@ -65,10 +67,11 @@ def as_json(summary: Summary) -> str:
         "targets": {target: asdict(counts) for target, counts in summary.by_target.items()},
         "groups": [described(group) for group in summary.groups],
         "flaky_groups": [described(group) for group in summary.flakes.values()],
+        "uncounted": summary.uncounted,
         "fixed": summary.fixed,
         "problems": summary.problems,
     }
-    return json.dumps(document, indent=1, ensure_ascii=False)
+    return terminal.as_json(document)
 
 
 def junit_xml(suite: str, cases: Iterable[tuple[str, str, str, str]], **counts: int) -> str:

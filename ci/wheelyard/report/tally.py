@@ -5,31 +5,13 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
 
-from wheelyard.report import causes
+from wheelyard.report.causes import Test
+from wheelyard.report.grouping import Detail, add_failure
 from wheelyard.report.model import Counts, Group, Summary
-from wheelyard.system.masking import inert
 
 # A runner writes a test's attempts close together, so old tests can be counted and forgotten.
-_WINDOW = 50_000
-_TRACE_CHARACTERS = 12_000
-
-
-class Detail(NamedTuple):
-    kind: str
-    message: str
-    text: str
-    file: str = ""
-    line: int = 0
-
-    @property
-    def trace(self) -> str:
-        shown = causes.says_nothing(self.message) and self.text.strip()
-        first = self.message.strip().partition("\n")[0]
-        return (
-            self.text if shown or (first and first in self.text) else f"{self.message}\n{self.text}"
-        )
+WINDOW = 50_000
 
 
 @dataclass(slots=True)
@@ -43,61 +25,38 @@ class Case:
     """From attempts that the runner itself marks as retried."""
     superseded: bool = False
     """It is from a Bazel attempt that was followed by another."""
+    file: str = ""
+    line: int = 0
 
     @property
     def id(self) -> str:
         return test_id(self.classname, self.name)
+
+    @property
+    def test(self) -> Test:
+        """Parameters stand in brackets or after a slash, and GoogleTest's types in the class."""
+        name, *parameters = re.split(r"[\[/]", self.name, maxsplit=1)
+        classname, is_googletest = self.classname, self.runner == "gtest"
+        if is_googletest:
+            classname = re.sub(r"/\d+$", "", classname).rpartition("/")[2]
+        family = test_id(classname if classname != self.name else "", name)
+        return Test(family, "".join(parameters), self.file, self.line, is_googletest)
 
 
 def test_id(classname: str, name: str) -> str:
     return f"{classname}.{name}" if classname and classname != name else name or "(unnamed)"
 
 
-def shortened(text: str, length: int = _TRACE_CHARACTERS) -> str:
-    """Masks first, or the cut could leave half a secret."""
-    if len(text) > 4 * length:
-        text = f"{text[: 2 * length]}\n{text[-2 * length :]}"
-    text = inert(text)
-    return (
-        text
-        if len(text) <= length
-        else f"{text[: length // 3]}\n[... cut ...]\n{text[-2 * length // 3 :]}"
-    )
-
-
-def add_failure(
-    groups: dict[str, Group], test: str, target: str, details: list[Detail], reproduce: str
-) -> None:
-    first = details[0]
-    cause = causes.cause_of(first.kind, first.message, first.text, parametrised="[" in test)
-    key = cause.key or f"{cause.headline} in {test}"
-    # A teardown error that follows is a cause too, and must not vanish into the first's group.
-    further = {causes.cause_of(*each[:3], parametrised="[" in test).key for each in details[1:10]}
-    key = " and ".join([key, *sorted(further - {key})])
-    if key not in groups:
-        traces = list(dict.fromkeys(detail.trace.strip("\n") for detail in details))
-        file, line = (
-            (first.file, first.line)
-            if first.file and (first.line or not cause.file)
-            else (cause.file, cause.line)
-        )
-        groups[key] = Group(
-            cause=inert(cause.headline),
-            excerpt="\n\n".join(map(causes.excerpt, traces[:10])),
-            trace=shortened("\n\n".join(traces)),
-            file=file,
-            line=line,
-            reproduce=inert(reproduce),
-        )
-    groups[key].failures.append((inert(test[:500]), target))
-
-
 class Tally:
     def __init__(
-        self, target: str, bazel_label: str, merge_retries: bool, watched: Collection[str]
+        self,
+        summary: Summary,
+        target: str,
+        bazel_label: str,
+        merge_retries: bool,
+        watched: Collection[str],
     ) -> None:
-        self.summary = Summary()
-        self.counts = self.summary.by_target[target] = Counts()
+        self.summary, self.counts = summary, Counts()
         self._target, self._bazel_label = target, bazel_label
         self._merge_retries, self._watched = merge_retries, watched
         self._open: dict[tuple[object, str, str], list[Case]] = {}
@@ -109,14 +68,14 @@ class Tally:
             # Neither can be an attempt at another test.
             suite = object()
         self._open.setdefault((suite, case.classname, case.name), []).append(case)
-        if len(self._open) > 2 * _WINDOW and not (self._merge_retries or self._bazel_label):
-            for key in list(islice(self._open, _WINDOW)):
+        if len(self._open) > 2 * WINDOW and not (self._merge_retries or self._bazel_label):
+            for key in list(islice(self._open, WINDOW)):
                 self._count(self._open.pop(key))
 
-    def finish(self) -> Summary:
+    def finish(self) -> None:
         for cases in self._open.values():
             self._count(cases)
-        return self.summary
+        self.summary.by_target.setdefault(self._target, Counts()).add(self.counts)
 
     def _count(self, cases: list[Case]) -> None:
         last = cases[-1]
@@ -127,19 +86,13 @@ class Tally:
         if standing:
             self.counts.failed += 1
             earlier = [d for case in cases for d in case.earlier_details]
-            add_failure(
-                self.summary.failures,
-                last.id,
-                self._target,
-                standing + earlier,
-                self._command(last),
-            )
+            self._group(self.summary.failures, last, standing + earlier)
         elif retried or (
             last.runner == "pytest" and len(cases) > 1 and not any(c.skipped for c in cases)
         ):
             self.counts.flaky += 1
             details = retried or [Detail("", "passed when pytest ran it again", "")]
-            add_failure(self.summary.flakes, last.id, self._target, details, self._command(last))
+            self._group(self.summary.flakes, last, details)
         else:
             # With no sign of a retry, two passing tests may simply share a name.
             distinct = (
@@ -152,6 +105,9 @@ class Tally:
         self.counts.tests += 1
         if self._watched and not standing and not last.skipped and last.id in self._watched:
             self.summary.passed_watched.add(last.id)
+
+    def _group(self, groups: dict[str, Group], case: Case, details: list[Detail]) -> None:
+        add_failure(groups, case.id, self._target, details, self._command(case), case.test)
 
     def _command(self, case: Case) -> str:
         if self._bazel_label:

@@ -24,7 +24,7 @@ def clean_chunks(stream: BinaryIO) -> Iterator[bytes]:
         texts = codecs.iterdecode(chunks, "utf-16", "replace")
         chunks = (re.sub(r"^<\?xml[^>]*>", "", text).encode() for text in texts)
     for chunk in _without_long_middles(_on_boundaries(chunks)):
-        if b"\x1b" in chunk or b"&#" in chunk:
+        if b"\x1b" in chunk or (b"&" in chunk and b"&#" in chunk):
             chunk = _FORBIDDEN_REFERENCE.sub(b"", _COLOUR.sub(b"", chunk))
         yield chunk.translate(None, _FORBIDDEN)
 
