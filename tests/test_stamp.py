@@ -178,3 +178,15 @@ def test_a_member_of_over_four_gibibytes():
         assert (
             result.getinfo("demo/big").file_size > 2**32 and result.read("demo/__init__.py") == b""
         )
+
+
+def test_a_replacement_may_be_a_new_member(cli):
+    Path("tool").write_text("#!/bin/sh\n")
+    Path("tool").chmod(0o700)
+    Path("sbom").write_text("{}")
+    added = {"demo/tool": Path("tool"), "demo-1.0.dist-info/sboms/a.json": Path("sbom")}
+    result = stamp(make_wheel(), Path("out"), Stamp(version="2", epoch=0, replacements=added))
+    with zipfile.ZipFile(result) as archive:
+        modes = {each.filename: each.external_attr >> 16 & 0o777 for each in archive.infolist()}
+    assert (modes["demo/tool"], modes["demo-2.dist-info/sboms/a.json"]) == (0o755, 0o644)
+    cli("check", "--no-install", result)
