@@ -8,7 +8,7 @@ from msgspec import structs
 
 from wheelyard.config.layers import Layers
 from wheelyard.config.request import Request
-from wheelyard.config.settings import MACHINE_OWN, Config
+from wheelyard.config.settings import MACHINE_OWN, Config, NetworkSettings
 from wheelyard.errors import InfraError, UsageError, suggest
 from wheelyard.jobs.output import RECORD, Recorder
 from wheelyard.jobs.run import adopt, recording
@@ -16,6 +16,7 @@ from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import checked, job_named, session_for
 from wheelyard.record.plan import LINT, Plan, Planned
 from wheelyard.record.run import RunRecord, TargetRecord, Value
+from wheelyard.release.stores import open_store
 from wheelyard.report.causes import cause_of
 from wheelyard.reproduce.recorded_source import recorded_source
 from wheelyard.source.location import locate
@@ -29,31 +30,43 @@ _TIMEOUT_SECONDS = 60
 
 
 def fetch_record(where: str) -> RunRecord:
-    if where.startswith("gs://"):
-        from wheelyard.release.gcs import GcsStore
-
+    data: bytes | None
+    if where.startswith(("http://", "https://")):
+        data = _download(where)
+    elif "://" in where:
         folder, _, name = where.rpartition("/")
-        if (data := GcsStore(folder, _TIMEOUT_SECONDS, 1).read(name)[0]) is None:
+        if (data := open_store(folder, NetworkSettings(_TIMEOUT_SECONDS, 1)).read(name)[0]) is None:
             raise UsageError(f"{where} does not exist", "Check the address.")
-    elif where.startswith(("http://", "https://")):
-        import requests
-
-        try:
-            with requests.get(where, timeout=_TIMEOUT_SECONDS, stream=True) as response:
-                if 400 <= response.status_code < 500:
-                    raise UsageError(
-                        f"{where} answered {response.status_code}",
-                        "Download it, and give the file.",
-                    )
-                response.raise_for_status()
-                data = response.raw.read(documents.MAX_BYTES, decode_content=True)
-        except requests.RequestException as error:
-            raise InfraError(f"cannot fetch {where}: {error}") from None
     else:
         return documents.load(
             Path(where, RECORD) if Path(where).is_dir() else Path(where), RunRecord
         )
     return documents.decode(data, RunRecord, where)
+
+
+def _download(url: str) -> bytes:
+    import requests
+
+    from wheelyard.system import http
+
+    data = bytearray()
+    try:
+        with http.session(_TIMEOUT_SECONDS) as client, client.get(url, stream=True) as response:
+            if 400 <= response.status_code < 500:
+                raise UsageError(
+                    f"{url} answered {response.status_code}", "Download it, and give the file."
+                )
+            response.raise_for_status()
+            for chunk in response.iter_content(2**16):
+                data += chunk
+                if len(data) > documents.MAX_BYTES:
+                    raise UsageError(
+                        f"{url} is over the limit of {documents.MAX_BYTES >> 20} MiB",
+                        "Check the address.",
+                    )
+    except requests.RequestException as error:
+        raise InfraError(f"cannot fetch {url}: {error}") from None
+    return bytes(data)
 
 
 def replay(request: Request, record: RunRecord, ids: Sequence[str]) -> tuple[Recorder, list[str]]:
