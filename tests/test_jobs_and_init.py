@@ -1,11 +1,12 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 import yaml
 
 from support.processes import run
-from support.projects import PYPROJECT, demo, git, tree, write
+from support.projects import PYPROJECT, commit, demo, git, tree, write
 from support.tools import program
 from wheelyard.forges import installed_from
 
@@ -176,11 +177,61 @@ def test_the_workflows_pass_actionlint_with_least_permissions(cli):
         yaml.safe_load(path.read_text()) for path in sorted(project.glob(".github/workflows/*"))
     )
     assert checks["permissions"] == publish["permissions"] == {"contents": "read"}
-    assert {name: job.get("permissions") for name, job in checks["jobs"].items()} == {
-        "plan": None,
-        "build": None,
-        "finish": {"pull-requests": "write"},
+    granted = {
+        (workflow["name"], name): job.get("permissions", workflow["permissions"])
+        for workflow in (checks, publish)
+        for name, job in workflow["jobs"].items()
     }
+    reads = {"contents": "read"}
+    assert granted == {
+        ("wheelyard checks", "plan"): reads,
+        ("wheelyard checks", "build"): reads,
+        ("wheelyard checks", "finish"): {"pull-requests": "write"},
+        ("wheelyard publish", "plan"): reads,
+        # It stages in a bucket.
+        ("wheelyard publish", "build"): {**reads, "id-token": "write"},
+        ("wheelyard publish", "finish"): {"id-token": "write"},
+    }
+
+
+@pytest.mark.parametrize("name", ["-a: b #c", "é'$(touch x)\" ${{ github.token }}", "a\nb\u2028 "])
+def test_a_folders_name_stays_text_in_every_workflow(cli, name):
+    commit("repo", {f"{name}/setup.py": ""})
+    for ci in ("github", "gitlab"):
+        cli("init", f"repo/{name}", "--ci", ci)
+    scripts = yaml.safe_load(Path("repo/.gitlab-ci.yml").read_bytes())["plan"]["script"][1:]
+    for path in Path("repo/.github/workflows").iterdir():
+        jobs = yaml.safe_load(path.read_bytes())["jobs"].values()
+        runs = [step.get("run", "") for job in jobs for step in job["steps"]]
+        scripts += [each for each in runs if re.search("wheelyard (plan|run)", each)]
+    assert len(scripts) == 5 and "${{" not in "".join(scripts)
+    for script in scripts:
+        stand_in = 'GITHUB_OUTPUT=out; wheelyard() { printf %s "$3" > given; }'
+        run("bash", "-ec", f"{stand_in}\n{script}")
+        assert Path("given").read_bytes() == f"./{name}".encode()
+
+
+def test_a_branchs_name_stays_text(cli):
+    branch = "c++!/r&d'$(x)#🦀"
+    git(
+        project := demo(),
+        "symbolic-ref",
+        "refs/remotes/origin/HEAD",
+        f"refs/remotes/origin/{branch}",
+    )
+    cli("init", project)
+    assert json.loads(cli("env", project, "--json").stdout)["WY_MAIN_BRANCH"]["value"] == branch
+    checks = yaml.safe_load((project / ".github/workflows/wheelyard-checks.yml").read_bytes())
+    assert checks[True]["push"]["branches"] == [r"c\+\+\!/r&d'$(x)#🦀"]
+
+
+def test_odd_cibuildwheel_options(cli):
+    options = '[tool.cibuildwheel]\nenvironment = {"A;B" = "1", C = "${UNSET:-d} ${UNSET}e"}'
+    project = demo({"pyproject.toml": PYPROJECT + options})
+    assert "not carried over: environment A;B" in cli("init", project).stdout
+    assert "export C='d e'" in cli("env", project).stdout
+    write(project, {"pyproject.toml": PYPROJECT + '[tool.cibuildwheel]\nskip = "\'"'})
+    assert "cannot be read" in cli("init", project, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from wheelyard.errors import UsageError
+from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.target import ARCHES, Target
 
 _OTHER_PLATFORMS = ("macos", "windows", "ios", "android", "pyodide", "linux")
@@ -20,7 +22,7 @@ _NOT_NEEDED = {
     "build-frontend": "the backend is always called directly, with uv for installs",
     "test-sources": "tests run in a copy of the whole project",
     "enable": "add 3.14t to the matrix for free threading; there is no PyPy",
-    "overrides": "put these in envs/py312, envs/linux_aarch64 and so on",
+    "overrides": "put these in envs/py312, envs/linux_<arch> and so on",
     "test-skip": 'set WY_TEST_COMMAND="" in the env of that Python or architecture',
 }
 _SYSTEM_INSTALL = re.compile(r"\b(yum|dnf|apt|apt-get|apk|brew)\b")
@@ -36,8 +38,13 @@ class Carried:
     build: list[str] = field(default_factory=lambda: ["*"])
     skip: list[str] = field(default_factory=list)
 
+    def asks_for(self, python: Interpreter) -> bool:
+        """Free threading needs support in the extension, so it takes a pattern that names it."""
+        name = python.id.removeprefix("cp")
+        return not python.free_threaded or any(name in pattern for pattern in self.build)
+
     def selects(self, target: Target) -> bool:
-        name = f"{target.abi}-manylinux_{target.arch}"
+        name = f"{Interpreter.parse(target.python).id}-manylinux_{target.arch}"
         built, skipped = (
             any(fnmatchcase(name, p) for p in each) for each in (self.build, self.skip)
         )
@@ -45,6 +52,16 @@ class Carried:
 
 
 def carry_over(table: Mapping[str, Any]) -> Carried:
+    try:
+        return _carry_over(table)
+    except (TypeError, ValueError) as error:
+        raise UsageError(
+            f"pyproject.toml: [tool.cibuildwheel] cannot be read: {error}",
+            "Check that its quotes are closed, and that its lists hold strings.",
+        ) from None
+
+
+def _carry_over(table: Mapping[str, Any]) -> Carried:
     options = {key: value for key, value in table.items() if key not in _OTHER_PLATFORMS}
     options |= table.get("linux", {})
     carried = Carried()
@@ -78,17 +95,21 @@ def carry_over(table: Mapping[str, Any]) -> Carried:
     if settings := _pairs(options.pop("config-settings", {})):
         carried.lines.append(f"WY_CONFIG_SETTINGS=({shlex.join(f'{k}={v}' for k, v in settings)})")
     for name, value in _pairs(options.pop("environment", {})):
-        if "$(" in value or "`" in value or "{project}" in value:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            carried.left[f"environment {name}"] = "it is not a variable's name"
+        elif re.search(r"\$[(\[]|`|\{project\}|\$\{(?!\w+(:-[^$}]*)?\})", value):
             carried.left[f"environment {name}"] = (
                 "envs run on the host; set it in WY_BEFORE_BUILD's script"
             )
         else:
-            expanded = re.sub(r"\$\{?(\w+)\}?", r"${\1:-}", re.sub(r'(["\\])', r"\\\1", value))
+            expanded = re.sub(
+                r"\$(?:(\w+)|\{(\w+)\})", r"${\1\2:-}", re.sub(r'(["\\])', r"\\\1", value)
+            )
             carried.lines.append(f'export {name}="{expanded}"')
     images = {
         key: options.pop(key)
         for key in list(options)
-        if re.fullmatch(r"manylinux-(x86_64|aarch64)-image", key)
+        if key in (f"manylinux-{arch}-image" for arch in ARCHES)
     }
     assign("WY_MANYLINUX", "2_28" if any("2_28" in str(image) for image in images.values()) else "")
     for key, image in images.items():
@@ -101,7 +122,8 @@ def carry_over(table: Mapping[str, Any]) -> Carried:
     carried.build = _selectors(options.pop("build", "*"))
     carried.skip = _selectors(options.pop("skip", ""))
     if arches := _words(options.pop("archs", [])):
-        chosen = {"x86_64" if arch.startswith(("auto", "native")) else arch for arch in arches}
+        # The runners that the workflows name have the first CPU.
+        chosen = {ARCHES[0] if arch.startswith(("auto", "native")) else arch for arch in arches}
         carried.arches = (
             tuple(arch for arch in ARCHES if arch in chosen or "all" in chosen) or ARCHES
         )

@@ -1,7 +1,6 @@
 """The files that `wheelyard init` writes."""
 
-import json
-import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from wheelyard.forges.fanout import COLLECT_STAGING
 from wheelyard.forges.installed_from import install_requirement
-from wheelyard.onboarding.cibuildwheel import carry_over
+from wheelyard.onboarding import quoting
+from wheelyard.onboarding.cibuildwheel import Carried, carry_over
 from wheelyard.source import project as projects
 from wheelyard.system import git
+from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.target import ARCHES, PYTHONS, Target
 
 
@@ -29,39 +30,60 @@ def guess_ci(project: Path) -> str:
 def scaffold(project: Path, ci: str) -> Scaffold:
     projects.require_project(project, project)
     carried = carry_over(projects.table(projects.read_pyproject(project), "tool", "cibuildwheel"))
-    identity = projects.static_identity(project, is_sdist=True)
-    # Free threading needs support in the extension, so it takes a pattern that asks for it.
-    asked = any("314t" in pattern for pattern in carried.build)
+    top = git.checkout_of(project) or project
+    values = {
+        **_matrix(projects.static_identity(project, is_sdist=True), carried),
+        "lines": carried.lines,
+        "left": carried.left,
+        "requirement": install_requirement(),
+        "branch": _main_branch(top),
+        # With ./ a folder whose name starts with a dash is still a folder.
+        "source": ""
+        if top == project
+        else " " + quoting.bash_word(f"./{project.relative_to(top)}"),
+        "collect_staging": COLLECT_STAGING,
+    }
+    files = {
+        project / "envs/default": _render("default.env", values),
+        project / "wheelyard.yaml": _render("wheelyard.yaml", values),
+    }
+    if ci == "gitlab":
+        files[top / ".gitlab-ci.yml"] = _render("gitlab.yml", values)
+    else:
+        for name in ("checks", "publish"):
+            text = _render("github.yml", {**values, "publishes": name == "publish"})
+            files[top / f".github/workflows/wheelyard-{name}.yml"] = text
+    return Scaffold(files, carried.left)
+
+
+def _matrix(identity: projects.Identity, carried: Carried) -> dict[str, object]:
     every = [
-        Target(python, arch) for python in PYTHONS for arch in ARCHES if asked or python[-1] != "t"
+        Target(python, arch)
+        for python in PYTHONS
+        if carried.asks_for(Interpreter.parse(python))
+        for arch in ARCHES
     ]
     admitted = [target for target in every if identity.admits(target)]
     targets = [target for target in admitted if carried.selects(target)] or admitted or every
     pythons = list(dict.fromkeys(target.python for target in targets))
     arches = [arch for arch in ARCHES if any(target.arch == arch for target in targets)]
-    top = git.top_level(project)
-    top = top if top and (top == project or git.raw(project, "ls-files")) else project
-    branch = git.attempt(
-        top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"
-    ).text.removeprefix("origin/")
-    branch = branch or (
-        "master" if git.commit_of(top, "master") and not git.commit_of(top, "main") else "main"
-    )
-    requirement = install_requirement()
-    values = {
-        "lines": carried.lines,
-        "left": carried.left,
+    return {
         "pythons": pythons,
         "quick_pythons": list(dict.fromkeys((pythons[0], pythons[-1]))),
         "arches": arches,
         "excluded": [
             t for t in every if t.python in pythons and t.arch in arches and t not in targets
         ],
-        "requirement": json.dumps(requirement),
-        "branch": branch,
-        "source": "" if top == project else " " + shlex.quote(str(project.relative_to(top))),
-        "collect_staging": COLLECT_STAGING,
     }
+
+
+def _main_branch(top: Path) -> str:
+    if remote := git.attempt(top, "symbolic-ref", "refs/remotes/origin/HEAD").text:
+        return remote.removeprefix("refs/remotes/origin/")
+    return "master" if git.commit_of(top, "master") and not git.commit_of(top, "main") else "main"
+
+
+def _render(name: str, values: Mapping[str, object]) -> str:
     # Other delimiters, because GitHub's own expressions use braces.
     templates = Environment(
         *("<%", "%>", "<<", ">>"),
@@ -73,21 +95,10 @@ def scaffold(project: Path, ci: str) -> Scaffold:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-
-    def render(name: str, **more: object) -> str:
-        return templates.get_template(name).render(**values, **more)
-
-    files = {
-        project / "envs/default": render("default.env"),
-        project / "wheelyard.yaml": render("wheelyard.yaml"),
+    templates.filters |= {
+        "bash_word": quoting.bash_word,
+        "github_branch": quoting.github_branch,
+        "github_variable": quoting.github_variable,
+        "gitlab_variable": quoting.gitlab_variable,
     }
-    if ci == "gitlab":
-        files[top / ".gitlab-ci.yml"] = render("gitlab.yml")
-    else:
-        files[top / ".github/workflows/wheelyard-checks.yml"] = render(
-            "github.yml", publishes=False
-        )
-        files[top / ".github/workflows/wheelyard-publish.yml"] = render(
-            "github.yml", publishes=True
-        )
-    return Scaffold(files, carried.left)
+    return templates.get_template(name).render(values)

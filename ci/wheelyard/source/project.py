@@ -15,6 +15,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.errors import UsageError
+from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.target import Target
 from wheelyard.wheel.metadata import parse_metadata
 
@@ -39,7 +40,7 @@ class Identity:
     requires_python: str = ""
 
     def admits(self, target: Target) -> bool:
-        return admits(self.requires_python, target.python.removesuffix("t"))
+        return admits(self.requires_python, Interpreter.parse(target.python).version)
 
 
 def admits(requires_python: str, python: str) -> bool:

@@ -87,8 +87,8 @@ def take_snapshot(
     """
     root = location.root
     is_private = _private_test(root, ignored)
-    top = None if location.is_sdist else git.top_level(root)
-    if not top or (top != root and not git.raw(root, "ls-files")):
+    top = None if location.is_sdist else git.checkout_of(root)
+    if not top:
         snapshot = _of_folder(location, folder, is_private)
         return snapshot if lazy else replace(snapshot, project=snapshot.copy().tree)
     repositories = survey(top, is_private)

@@ -125,4 +125,10 @@ def top_level(folder: Path) -> Path | None:
     if "dubious ownership" in done.output:
         # Taking it for a plain folder would build its ignored files, under a wrong version.
         raise InfraError(f"git will not read {folder}:\n{done.last_lines()}")
-    return Path(done.text) if done.ok else None
+    return Path(os.fsdecode(done.stdout).removesuffix("\n")) if done.ok else None
+
+
+def checkout_of(project: Path) -> Path | None:
+    """The repository's top, unless the project merely lies in one that tracks none of it."""
+    top = top_level(project)
+    return top if top and (top == project or raw(project, "ls-files")) else None

@@ -4,6 +4,7 @@
         with:
           fetch-depth: 0
           submodules: recursive
+          lfs: true
           persist-credentials: false
 <% endif %>
       - uses: actions/setup-python@v6
@@ -39,7 +40,7 @@ name: wheelyard checks
 on:
   pull_request:
   push:
-    branches: [<< branch | tojson >>]
+    branches: [<< branch | github_branch >>]
 <% endif %>
 
 permissions:
@@ -50,7 +51,7 @@ concurrency:
   cancel-in-progress: << "false" if publishes else "${{ github.event_name == 'pull_request' }}" >>
 
 env:
-  WHEELYARD: << requirement >>
+  WHEELYARD: << requirement | github_variable >>
 <% if publishes %>
   JOB: ${{ github.ref_type == 'tag' && 'release' || 'nightly' }}
 <% else %>
@@ -100,7 +101,8 @@ jobs:
       - name: Build, check and test
         env:
           TARGET: ${{ matrix.target }}
-        run: wheelyard run "$JOB"<< source >> --plan "$RUNNER_TEMP/plan/plan.json" --target "$TARGET"
+        run: |
+          wheelyard run "$JOB"<< source >> --plan "$RUNNER_TEMP/plan/plan.json" --target "$TARGET"
 <% if publishes %>
 << google("matrix.stages && ") >>
       - name: Stage

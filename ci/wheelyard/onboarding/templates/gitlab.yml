@@ -16,10 +16,11 @@ plan:
   variables:
     GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: recursive
-    WHEELYARD: << requirement >>
+    WHEELYARD: << requirement | gitlab_variable >>
   script:
     - python -m pip install "$WHEELYARD"
-    - wheelyard plan "$JOB"<< source >> --format gitlab > wheelyard-pipeline.yml
+    - |-
+      wheelyard plan "$JOB"<< source >> --format gitlab > wheelyard-pipeline.yml
   artifacts:
     paths: [wheelyard-pipeline.yml, build_output/plan.json]
 
