@@ -3,6 +3,8 @@
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
+from markdown_it import MarkdownIt
+
 from support.projects import write
 from wheelyard.report.summarise import summarise
 
@@ -36,6 +38,15 @@ def read(files, **options):
 def counts(summary):
     totals = summary.totals
     return totals.tests, totals.failed, totals.skipped, totals.flaky
+
+
+def prose_of(markdown):
+    """What a forge would act on: everything that is not set as code."""
+    tokens = MarkdownIt().parse(markdown)
+    parts = [child for token in tokens for child in token.children or [token]]
+    assert not any(part.type.startswith(("html", "link", "image")) for part in parts)
+    assert markdown.count("```") == 2 * sum(part.type == "fence" for part in parts)
+    return "".join(part.content for part in parts if part.type not in ("fence", "code_inline"))
 
 
 def three_causes(total=5000):

@@ -4,7 +4,6 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config import values
-from wheelyard.forges import context
 from wheelyard.report import render
 from wheelyard.report.markdown import as_markdown
 from wheelyard.report.model import Summary
@@ -87,5 +86,5 @@ def command(
     if comment:
         from wheelyard.forges.comment import show_on_forge
 
-        show_on_forge(summary, context.detect(), comment_key, comment_author)
+        show_on_forge(summary, comment_key, comment_author)
     return int(not summary.is_green and not exit_zero)

@@ -1,22 +1,25 @@
-"""The comment APIs of GitHub and GitLab."""
+"""A client for a forge's comments, which each forge's file fills in."""
 
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import count
+from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
+import msgspec
 import requests
 
 from wheelyard.errors import InfraError, WheelyardError
-from wheelyard.record.run import CiContext
-from wheelyard.system import process, terminal
+from wheelyard.system import http, retry
+from wheelyard.system.masking import mask
 
 _ATTEMPTS = 5
 _TIMEOUT_SECONDS = 30
-_LONGEST_WAIT_SECONDS = 900
 _MAX_PAGES = 1000
+_TRY_LATER = "Run the report again later."
+
+Answer = TypeVar("Answer")
 
 
 class NotAllowed(WheelyardError):
@@ -35,19 +38,21 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class Forge:
-    api: str
+class CommentApi:
+    root: str
     headers: dict[str, str]
     comments_url: str
     edit_url: str
     edit_method: str
+    author_field: str
     login_field: str
     default_login: str = ""
     """Who a token is if it may not ask."""
 
     def own_login(self) -> str:
         try:
-            return str(self._request("GET", f"{self.api}/user").json()[self.login_field])
+            user = _decoded(self._request("GET", f"{self.root}/user"), dict[str, Any])
+            return str(user.get(self.login_field, ""))
         except NotAllowed:
             if not self.default_login:
                 raise
@@ -57,14 +62,14 @@ class Forge:
         url = f"{self.comments_url}?per_page=100"
         for _ in range(_MAX_PAGES):
             response = self._request("GET", url)
-            for each in response.json():
-                author = each.get("user") or each.get("author") or {}
+            for each in _decoded(response, list[dict[str, Any]]):
+                author = each.get(self.author_field) or {}
                 yield Comment(each["id"], author.get(self.login_field, ""), each.get("body") or "")
             if page := response.headers.get("X-Next-Page"):
                 url = f"{self.comments_url}?per_page=100&page={quote(page)}"
             elif not (url := response.links.get("next", {}).get("url", "")):
                 return
-            if urlsplit(url)[:2] != urlsplit(self.api)[:2]:
+            if urlsplit(url)[:2] != urlsplit(self.root)[:2]:
                 raise InfraError(f"the next page is on another host, which gets no token: {url}")
 
     def create(self, body: str) -> None:
@@ -74,44 +79,48 @@ class Forge:
         self._request(self.edit_method, f"{self.edit_url}/{comment.id}", {"body": body})
 
     def _request(self, method: str, url: str, body: Any = None) -> requests.Response:
-        for attempt in range(_ATTEMPTS):
-            wait: float = 2**attempt
-            try:
-                response = requests.request(
-                    method,
-                    url,
-                    json=body,
-                    headers=self.headers,
-                    timeout=_TIMEOUT_SECONDS,
-                    allow_redirects=False,
+        attempts = count()
+        return retry.retrying(
+            lambda: self._attempt(method, url, body, next(attempts)), pause=1, attempts=_ATTEMPTS
+        )
+
+    def _attempt(self, method: str, url: str, body: Any, attempt: int) -> requests.Response:
+        # To send a POST again could make a second comment.
+        lost = Unclear if method == "POST" else retry.Transient
+        try:
+            with http.session(_TIMEOUT_SECONDS) as client:
+                response = client.request(
+                    method, url, json=body, headers=self.headers, allow_redirects=False
                 )
-            except requests.RequestException as error:
-                problem, limited = f"{method} {url} failed: {error}", None
-            else:
-                if response.status_code < 300:
-                    return response
-                problem = f"{method} {url} answered {response.status_code}: {response.text[:200]}"
-                limited = rate_limit_wait(response, attempt)
-                if limited is None and response.status_code in (401, 403, 404):
-                    raise NotAllowed(problem)
-                if limited is None and response.status_code < 500:
-                    break
-            if limited is not None:
-                if (wait := limited) > _LONGEST_WAIT_SECONDS:
-                    break
-                terminal.say(f"rate limited; waiting {wait:.0f} s")
-            elif method == "POST":
-                raise Unclear(problem)
-            process.pause(wait)
-        raise InfraError(problem, "Run the report again later.")
+        except requests.RequestException as error:
+            raise lost(f"{method} {url} failed: {error}", _TRY_LATER) from None
+        if response.status_code < 300:
+            return response
+        problem = f"{method} {url} answered {response.status_code}: {mask(response.text)[:200]}"
+        if (wait := _rate_limit_wait(response, attempt)) is not None:
+            raise retry.Transient(problem, _TRY_LATER, after=wait)
+        if response.status_code in (401, 403, 404):
+            raise NotAllowed(problem)
+        if retry.is_transient(response.status_code):
+            raise lost(problem, _TRY_LATER)
+        raise InfraError(problem, "Check the API's address and the token.")
 
 
-def rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
+def _decoded(response: requests.Response, kind: type[Answer]) -> Answer:
+    try:
+        return msgspec.json.decode(response.content, type=kind)
+    except msgspec.DecodeError as error:
+        raise InfraError(
+            f"{response.url} did not answer as a forge does: {error}", "Check the API's address."
+        ) from None
+
+
+def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
     headers = response.headers
     if response.status_code not in (403, 429):
         return None
-    if headers.get("Retry-After", "").isdigit():
-        return float(headers["Retry-After"])
+    if (asked := retry.retry_after(headers)) is not None:
+        return asked
     for prefix in ("X-RateLimit", "RateLimit"):
         if (
             headers.get(f"{prefix}-Remaining") == "0"
@@ -121,23 +130,3 @@ def rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
     if response.status_code == 429 or "rate limit" in response.text.lower():
         return 60.0 * 2.0**attempt
     return None
-
-
-def forge_for(ci: CiContext) -> Forge:
-    get = os.environ.get
-    if ci.system == "github":
-        if not (token := get("GITHUB_TOKEN") or get("GH_TOKEN")):
-            raise NotAllowed("GITHUB_TOKEN is not set")
-        api = get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
-        issues = f"{api}/repos/{get('GITHUB_REPOSITORY')}/issues"
-        headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
-        comments = f"{issues}/{ci.pull_request}/comments"
-        return Forge(
-            api, headers, comments, f"{issues}/comments", "PATCH", "login", "github-actions[bot]"
-        )
-    if not (token := get("GITLAB_TOKEN")):
-        raise NotAllowed("GITLAB_TOKEN is not set, and the job's own token cannot write notes")
-    api = get("CI_API_V4_URL", "https://gitlab.com/api/v4").rstrip("/")
-    project = get("CI_MERGE_REQUEST_PROJECT_ID") or get("CI_PROJECT_ID")
-    notes = f"{api}/projects/{project}/merge_requests/{ci.pull_request}/notes"
-    return Forge(api, {"PRIVATE-TOKEN": token}, notes, notes, "PUT", "username")

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from wheelyard.errors import UsageError
 from wheelyard.system import git, terminal
+from wheelyard.system.masking import mask
 
 
 def install_requirement() -> str:
@@ -25,6 +26,10 @@ def install_requirement() -> str:
         url = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", remote)
         url, commit = Path(url).as_uri() if url.startswith("/") else url, head
     url = re.sub(r"^(https?://)[^/]*@", r"\1", url)
+    address, _, query = url.partition("?")
+    if query and mask(f"https://host/?{query}") != f"https://host/?{query}":
+        terminal.warn(f"wheelyard came from {url}; the secret in that is left out of the pipeline")
+        url = address
     if url.startswith("file:"):
         terminal.warn(f"wheelyard came from {url}; change that to a place that your CI can reach")
     return f"wheelyard @ git+{url}@{commit}" if commit else f"wheelyard @ {url}"

@@ -7,7 +7,6 @@ from wheelyard.report.model import Group, Summary
 from wheelyard.system.units import counted, some_of
 
 COMMENT_LIMIT = 65_000
-STEP_SUMMARY_LIMIT = 1_000_000
 _LISTED_AT_MOST = 10
 _ROOM_FOR_THE_LAST_LINE = 400
 
