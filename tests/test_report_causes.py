@@ -11,16 +11,25 @@ from support.reports import case, failure, read, suite
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("style", ["auto", "short", "native"])
-def test_planted_pytest_causes_are_grouped_exactly(style):
-    planted, missed = grade(run_pytest("pytest", f"--tb={style}"))
-    assert (len(planted), missed) == (57, [])
+@pytest.mark.parametrize(
+    ("project", "causes", "style"),
+    [
+        ("pytest", 57, "auto"),
+        ("pytest", 57, "short"),
+        ("pytest", 57, "native"),
+        ("pytest-second", 26, "auto"),
+    ],
+)
+def test_planted_pytest_causes_are_grouped_exactly(project, causes, style):
+    planted, missed = grade(run_pytest(project, f"--tb={style}"))
+    assert (len(planted), missed) == (causes, [])
 
 
 @pytest.mark.slow
-def test_planted_googletest_causes_are_grouped_exactly():
-    planted, missed = grade(run_googletest("googletest"))
-    assert (len(planted), missed) == (30, [])
+@pytest.mark.parametrize(("project", "causes"), [("googletest", 30), ("googletest-second", 17)])
+def test_planted_googletest_causes_are_grouped_exactly(project, causes):
+    planted, missed = grade(run_googletest(project))
+    assert (len(planted), missed) == (causes, [])
 
 
 def raised(error, line=3, statement="assert total() == 2"):

@@ -30,6 +30,7 @@ _BARE_ASSERTION = re.compile(
 )
 _PLACE = re.compile(r"(?P<file>[\w./+-]{1,300}\.[A-Za-z]\w{0,5})(?::|, line )(?P<line>\d+)")
 _EXCEPTION_TYPE = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*)(?:: |:?$)")
+_SPELLS_IT_OUT = re.compile(r"""['"]|\($""")
 _CALL = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)\(")
 _ONLY_COMPARES = re.compile(r"(?i)assert|fail|approx|close|equal|^(?:np|numpy|math)\.")
 _GOOGLETEST = re.compile(
@@ -99,7 +100,9 @@ def cause_of(kind: str, message: str, text: str, test: Test = _SOME_TEST) -> Cau
         return Cause(message.strip() or kind or "failed with no message", file, line)
     place = f"{same_everywhere(file)}:{line}"
     by_words = words
-    if _BARE_ASSERTION.match(words) or (file and is_common(words)):
+    if words.startswith("[XPASS(strict)]"):
+        by_words += f" in {test.family}"
+    elif _BARE_ASSERTION.match(words) or (file and is_common(words)):
         # `assert False` in two places is two causes.
         by_words += f" at {place}" if file else f" in {normalise(text[:_KEY_LENGTH])}"
     by_place = f"{test.family} {place} {shape(words, test.parameters)}" if test.parameters else ""
@@ -119,7 +122,7 @@ def _from_python(words: str, traceback: Traceback, test: Test) -> Cause:
         if (blamed := _past_helpers(frames)) is not frame and re.search(r"\d|'", said):
             by_words = f"{words} at {file}:{frame.line}"
         frame = blamed
-    elif not (frame.raises and re.search("['\"]", frame.statement)):
+    elif not (frame.raises and _SPELLS_IT_OUT.search(frame.statement)):
         # The line does not spell its message out, so it may fail in several ways.
         form = shape(said, test.parameters)
         if _is_telling(words, frame, from_a_library=frame is not traceback.frames[-1]):
@@ -165,7 +168,9 @@ def _from_googletest(found: re.Match[str], test: Test) -> Cause:
     words = normalise(said)
     if not found["file"]:
         description = words.partition('"')[2].rpartition('"')[0]
-        by_place = f"{test.family} {shape(description)}"
+        # A fixture's code is the same for the whole suite.
+        owner = test.family if words.endswith("test body.") else test.family.rpartition(".")[0]
+        by_place = f"{owner} {shape(description)}"
         by_words = "" if is_common(words) else words.partition('" thrown in ')[0]
         return Cause(words[:_HEADLINE_LENGTH], "", 0, by_words, by_place, (words, by_place))
     file, line = short_paths(found["file"]), int(found["line"])

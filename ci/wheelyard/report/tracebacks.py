@@ -17,7 +17,7 @@ _FRAME = re.compile(
 )
 _CAPTURED = re.compile(r"(?m)^-+ Captured ")
 _DEFINITION = re.compile(r"(?m)(?:^[ >]   |\A)(?:async )?def (\w+)\(([^)]*)")
-_POINTED_AT = re.compile(r"(?m)^> +(.*)")
+_POINTED_AT = re.compile(r"(?m)^> +(.*(?:\n {8,}[^\s^].*)*)")
 _SOURCE_BELOW = re.compile(r'.*\n(?:E  | +\|)? {4,}(?!File ")(\S.*)')
 _STANDARD = re.compile(
     r"/lib(?:64)?/(?:python|pypy)3\.\d+t?/(?!site-|dist-)|^<|/(?:_pytest|pluggy)/"
@@ -47,7 +47,7 @@ class Frame(NamedTuple):
     line: int
     function: str = ""
     statement: str = ""
-    """Its first line, if the traceback shows it."""
+    """As far as the traceback shows it."""
     arguments: str | None = None
 
     @property
@@ -121,7 +121,7 @@ def _frames(text: str) -> list[Frame]:
             # pytest's long form shows the function's source, and then says where it is.
             source = text[start : found.start()]
             function, arguments = next(reversed(_DEFINITION.findall(source)), ("", None))
-            statement = next(reversed(_POINTED_AT.findall(source)), "")
+            statement = " ".join("".join(_POINTED_AT.findall(source)[-1:]).split())
             frames.append(Frame(path, line, function, statement, arguments))
         start = found.end()
     return frames

@@ -43,7 +43,7 @@ _NOISE = [
 # What interpreters and standard libraries say about any bug of a kind.
 _COMMON = re.compile(
     r"^(?:[\w.]*\.)?(?:Index|Key|Lookup|ZeroDivision|Overflow|Recursion|UnboundLocal|Memory"
-    r"|NotImplemented|Unicode\w+|JSONDecode|FloatingPoint|EOF)Error\b|^[\w.]+:?$"
+    r"|NotImplemented|Unicode\w+|JSONDecode|FloatingPoint|EOF)Error\b|^[\w.]+:?[\W\d]*$"
     r"|'(?:NoneType|int|float|str|bytes|bool|list|tuple|dict|set|function)'|NoneType"
     r"|out of (?:range|bounds)|to unpack|invalid literal|could not convert|can only concatenate"
     r"|math domain|empty (?:sequence|iterable)|iterable argument is empty|not in list|closed file"
