@@ -15,4 +15,4 @@ from wheelyard.jobs.given.testing import test_wheels
 def command(request: Request, wheels: tuple[Path, ...]) -> int:
     """Run WY_TEST_COMMAND against each wheel, installed in a new venv."""
     tested = test_wheels(request, wheels)
-    return show_run(tested.recorder, with_release=False)
+    return show_run(tested.recorder, with_release=False, only=tested.ids)
