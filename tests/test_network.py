@@ -1,15 +1,18 @@
 """Deadlines, Ctrl-C and the retry policy, against raw sockets on 127.0.0.1."""
 
+import select
 import socket
+import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from email.utils import formatdate
 
 import pytest
 import requests
 
+from support.processes import run
 from wheelyard.errors import Cancelled, WorkError
 from wheelyard.system import http, process
 from wheelyard.system.retry import Transient, retry_after, retrying
@@ -89,6 +92,39 @@ def test_a_steady_upload_outlasts_the_timeout():
 
     with serving(behave) as address, http.session(0.2) as client:
         assert client.post(f"http://{address}/", data=b"x" * 2**21 + b"!").ok
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("proxy", ["", "http", "https"])
+def test_an_upload_over_tls_survives_a_stall(proxy):
+    options = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=x"
+    run("openssl", "req", "-x509", *options.split(), "-addext", "subjectAltName=IP:127.0.0.1")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert", "key")
+    data = b"x" * 2**24 + b"!"
+
+    def origin(plain):
+        with context.wrap_socket(plain, server_side=True) as peer:
+            time.sleep(0.4)
+            received = bytearray()
+            while not received.endswith(b"!") and (chunk := peer.recv(65536)):
+                received += chunk
+            peer.sendall(HEAD % 1 + b"%d" % received.endswith(data))
+
+    def tunnel(plain):
+        with context.wrap_socket(plain, server_side=True) if proxy == "https" else plain as peer:
+            host, port = peer.recv(65536).split()[1].decode().split(":")
+            with socket.create_connection((host, int(port))) as onward:
+                peer.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+                while chunk := (ready := select.select([peer, onward], [], [])[0][0]).recv(65536):
+                    (onward if ready is peer else peer).sendall(chunk)
+
+    with ExitStack() as stack:
+        address = stack.enter_context(serving(origin))
+        proxies = {"https": f"{proxy}://{stack.enter_context(serving(tunnel))}"} if proxy else {}
+        client = stack.enter_context(http.session(30))
+        client.trust_env = False
+        assert client.post(f"https://{address}/", data, verify="cert", proxies=proxies).text == "1"
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

@@ -335,3 +335,10 @@ def test_a_signal_ends_an_upload_to_a_silent_server(service, ending, request, mo
             ended.set()
             child.kill()
     assert child.returncode == 130 and "Traceback" not in said
+
+
+@pytest.mark.slow
+def test_the_test_command_shows_only_its_own_results(cli):
+    built(status="failed", other="failed")
+    said = cli("test", make_wheel("dist", version="2"), "--set", "WY_TEST_COMMAND=true").all
+    assert "passed" in said and "failed" not in said and "demo-1.0" not in said

@@ -14,6 +14,7 @@ from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.promote import rehearse
 from wheelyard.release.shipment import Release, Shipment
+from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
 
 
@@ -22,7 +23,7 @@ def require_publishable(origin: Origin, config: Config, output: Path) -> None:
     destinations = Destinations(config.settings, output)
     places = [config.settings.staging_uri, *destinations.public_places]
     destinations.require_allowed(places, dirty=origin.dirty)
-    preflight.refuse(origin.gaps)
+    require_whole(origin)
     if config.settings.release and origin.commit and not origin.commit_tags:
         raise WorkError(
             "the commit has no tag, and a real release needs one",

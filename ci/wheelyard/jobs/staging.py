@@ -20,6 +20,7 @@ from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.shipment import Release
 from wheelyard.release.staging import GIVEN_FILE, Receipt, StagedSet
+from wheelyard.source.gaps import require_whole
 from wheelyard.system import documents, git, terminal
 from wheelyard.system.files import sha256_of
 
@@ -36,7 +37,7 @@ def staged_set(
     """Refuses a source that is not a whole, clean commit. `dirty` speaks for given files."""
     destinations = Destinations(settings, output)
     destinations.require_allowed([settings.staging_uri], dirty=dirty or origin.dirty)
-    preflight.refuse(origin.gaps)
+    require_whole(origin)
     return StagedSet(destinations.staging, project, version, origin.identity, settings.build_number)
 
 

@@ -70,6 +70,10 @@ class _Allowance:
         self._in_buffers = 0
 
     def send(self, sock: socket.socket, data: memoryview) -> int:
+        if not isinstance(sock, socket.socket):
+            # TLS inside TLS, to an https:// proxy, cannot take up a send that has timed out.
+            sock.settimeout(self._timeout)
+            return interruptible(partial(sock.send, data))
         sent = self._move(sock, partial(sock.send, data))
         self._in_buffers = min(self._in_buffers + sent, _BUFFERED_BYTES)
         return sent

@@ -16,7 +16,7 @@ from wheelyard.gate.static import Baseline, Inspection
 from wheelyard.jobs.definitions import Job
 from wheelyard.jobs.given.fit import fit_of
 from wheelyard.jobs.session import Session, checked, session_for
-from wheelyard.source.snapshot import locate
+from wheelyard.source.location import locate
 from wheelyard.system import terminal
 from wheelyard.targets.target import Target
 

@@ -18,6 +18,7 @@ from wheelyard.jobs.passed_files import recorded
 from wheelyard.record.run import Artifact, RunRecord
 from wheelyard.release import preflight
 from wheelyard.release.shipment import Shipment
+from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
 from wheelyard.wheel import dirty_mark
 
@@ -57,7 +58,7 @@ def vet(
         for path in dict.fromkeys(request.own_files):
             if own := recorded(path, request.output):
                 artifact, record = own
-                preflight.refuse(record.source.gaps)
+                require_whole(record.source)
                 artifact = _with_todays_limit(artifact, config)
                 shipments.append(
                     Shipment(artifact, path, record.source.commit, record.source.dirty)
