@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelyard.config.layers import Layers, read_overrides
 from wheelyard.record.lock import Lock
 from wheelyard.system import documents
+from wheelyard.toolchain import catalog
 from wheelyard.toolchain.catalog import Component
 from wheelyard.toolchain.install import install
 from wheelyard.toolchain.locks import Locked, lock_for
@@ -35,6 +36,10 @@ def prefix():
 
 def prefix_of(component):
     return install(lock_for(component, default_settings()), default_settings())
+
+
+def compiler_prefix(arch="x86_64", manylinux="2_17"):
+    return prefix_of(catalog.compiler(arch, manylinux))
 
 
 def program(name):

@@ -10,7 +10,7 @@ from wheelyard.errors import InfraError, UsageError, WheelyardError, WorkError
 from wheelyard.runners.base import Command
 from wheelyard.source import project as projects
 from wheelyard.source.snapshot import Snapshot
-from wheelyard.source.write_version import version_variables
+from wheelyard.source.write_version import set_version
 from wheelyard.system import terminal
 from wheelyard.system.files import remove_tree, short_hash
 from wheelyard.system.process import Argv, Completed, shell
@@ -49,7 +49,10 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
 class Build:
     """A fresh copy of the snapshot, with the venv that builds it."""
 
-    def __init__(self, workspace: Workspace, snapshot: Snapshot, version: str = "") -> None:
+    def __init__(
+        self, workspace: Workspace, snapshot: Snapshot, version: str = "", source_version: str = ""
+    ) -> None:
+        self._source_version = source_version
         self.workspace, self._snapshot, self._version = workspace, snapshot, version
         self._settings = workspace.settings
         self._emulated = (
@@ -100,7 +103,7 @@ class Build:
             "LD_LIBRARY_PATH": ":".join(map(str, chain.library_folders)),
             # A snapshot with no .git must not be taken for part of a repository above it.
             "GIT_CEILING_DIRECTORIES": str(self.workspace.folder),
-            **version_variables(self._version),
+            **self._version_variables,
         }
         if chain.foreign_image:
             del env["LD_LIBRARY_PATH"]
@@ -109,7 +112,14 @@ class Build:
         return self.workspace.command(argv, cwd=self.project, env=env, venv=self._venv)
 
     def _copy_source(self) -> None:
-        self.project = self._snapshot.copy_to(self.workspace.folder / "src")
+        self.project = self._snapshot.copy_to(copy := self.workspace.folder / "src")
+        self._version_variables = set_version(
+            self.project,
+            self._version,
+            source_version=self._source_version,
+            files=self._settings.version_files,
+            within=copy,
+        )
         self._venv = None
         remove_tree(self.output)
         self.output.mkdir()
