@@ -3,12 +3,16 @@
 import json
 import re
 import runpy
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from support.processes import run
 from support.projects import commit, git, tree, write
 from wheelyard.errors import UsageError
+from wheelyard.source.project import build_system
 from wheelyard.source.write_version import set_version
 
 NEW = "1.3.1.dev5+cpu"
@@ -153,6 +157,62 @@ def test_a_tool_that_has_no_name_to_go_by_finds_a_clean_tag():
     git(folder := write("p", {"a": "staged"}), "add", "a")
     assert give(write(folder, {"a": "edited"})) == {"WY_WHEEL_VERSION": NEW}
     assert git(folder, "describe", "--dirty", "--tags") == f"py-v{NEW}"
+
+
+@pytest.mark.parametrize(("pin", "is_tagged"), [(">=6,<8", True), (">=8,<11", False)])
+def test_an_old_setuptools_scm_gets_a_tag_too(pin, is_tagged):
+    more = f'[build-system]\nrequires = ["setuptools_scm{pin}"]\n[tool.setuptools_scm]'
+    commit("p", {"pyproject.toml": NAMED + more})
+    give(Path("p").absolute())
+    assert git("p", "tag") == (f"v{NEW}" if is_tagged else "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["bare setuptools-scm", "hatch-vcs", "pdm"])
+def test_a_real_backend_gives_the_version_to_the_project_and_not_to_a_dependency(kind, backends):
+    scm = '[build-system]\nbuild-backend = "setuptools.build_meta"\n[tool.setuptools_scm]\n'
+    helper = {
+        "helper/pyproject.toml": scm + 'fallback_version = "7.0"\n' + NAMED.replace("demo", "b")
+    }
+    commit("p", {"demo_kit/__init__.py": "", **BACKENDS[kind], **helper})
+    git(folder := Path("p").absolute(), "tag", "v1.3.0")
+    env = give(folder)
+    for place in (folder, folder / "helper"):
+        backend = build_system(place).backend.partition(":")[0]
+        script = f"import {backend} as backend; backend.build_wheel({str(Path.cwd())!r})"
+        run(backends, "-c", script, cwd=place, env=env)
+    dependency, own = sorted(Path().glob("*.whl"))
+    assert [path.name.split("-")[1] for path in (dependency, own)] == ["7.0", NEW]
+    with zipfile.ZipFile(own) as archive:
+        assert NEW.encode() in archive.read("demo_kit/_v.py")
+
+
+BACKENDS = {
+    "bare setuptools-scm": {
+        "setup.py": "import setuptools\nfrom setuptools_scm import get_version\n"
+        "get_version(write_to='demo_kit/_v.py')\n"
+        "setuptools.setup(name='demo_kit', version=get_version(), packages=['demo_kit'])"
+    },
+    "hatch-vcs": {
+        "pyproject.toml": NAMED
+        + '[build-system]\nbuild-backend = "hatchling.build"\n[tool.hatch]\n'
+        'version.source = "vcs"\nbuild.hooks.vcs.version-file = "demo_kit/_v.py"'
+    },
+    "pdm": {
+        "pyproject.toml": NAMED + '[build-system]\nbuild-backend = "pdm.backend"\n'
+        '[tool.pdm.version]\nsource = "scm"\nwrite_to = "demo_kit/_v.py"'
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def backends(tmp_path_factory):
+    """A Python that has them all."""
+    python = (folder := tmp_path_factory.mktemp("backends")) / "bin/python"
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    wanted = ("setuptools", "setuptools-scm", "hatch-vcs", "pdm-backend")
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *wanted)
+    return python
 
 
 def test_an_sdists_notes_for_setuptools_scm_are_changed():

@@ -7,12 +7,12 @@ from pathlib import Path
 from wheelyard.source.survey import Repository
 from wheelyard.system import git
 
-# Large files pass through in pieces.
+# The pack lasts for one run, so it is not compressed. Large files pass through in pieces.
 _FRUGAL = {
     "core.bigFileThreshold": "8m",
     "core.packedGitWindowSize": "16m",
     "core.packedGitLimit": "32m",
-    "pack.compression": "1",
+    "pack.compression": "0",
 }
 
 

@@ -106,6 +106,13 @@ def setuptools_scm_variable(name: str) -> str:
     return f"SETUPTOOLS_SCM_PRETEND_VERSION_FOR_{re.sub(r'[-_.]+', '_', name).upper()}"
 
 
+def needs_tag(project: Path, tools: set[Tool], name: str) -> bool:
+    # Before release 8, setuptools-scm spelled its variable with the name's dashes and dots.
+    requires = "\n".join(projects.build_system(project).requires)
+    is_old = re.search(r"setuptools[-_]scm.*(<=?\s*[1-8]|[=~]=\s*[1-7])\b", requires)
+    return Tool.OTHER in tools or (Tool.SETUPTOOLS_SCM in tools and bool(is_old or not name))
+
+
 def tag_copy(project: Path, version: Version, source: Version) -> None:
     """Makes our own copy of the repository a clean checkout of a tag that names `version`."""
     top = Path(git.text(project, "rev-parse", "--show-toplevel"))

@@ -63,8 +63,7 @@ def set_version(
                 'Expected `__version__ = "..."`, `#define X_MAJOR_VERSION n`, or the version '
                 "alone. Among several constants, the project's must be named after it.",
             )
-    needs_tag = Tool.OTHER in tools or (Tool.SETUPTOOLS_SCM in tools and not name)
-    if needs_tag and copy.commit:
+    if version_tools.needs_tag(project, tools, name) and copy.commit:
         version_tools.tag_copy(project, new, source)
     named = [version_tools.setuptools_scm_variable(name)] if name else []
     return dict.fromkeys(["WY_WHEEL_VERSION", *named], version)
