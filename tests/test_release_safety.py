@@ -124,6 +124,18 @@ def test_the_users_own_link_to_a_store_is_followed(cli, monkeypatch):
     assert Path("disk/index.html").exists()
 
 
+def test_a_strangers_file_in_the_mirror_is_not_replaced(cli):
+    cli("promote", "--plan", staged_plan("0.9", library=True))
+    (STORE / "demo/latest/manifest.json").unlink()
+    (library := STORE / "demo/latest" / LIBRARY).write_text("mine")
+    plan, before = staged_plan("1.0", library=True), tree(STORE)
+    assert "Move it away" in cli("promote", "--plan", plan, status=1).stderr
+    assert tree(STORE) == before
+    library.write_text("0.9")  # As a killed promotion of that version would have left it.
+    cli("promote", "--plan", plan)
+    assert library.read_text() == "1.0"
+
+
 def test_a_killed_writers_file_is_cleared_even_if_nothing_is_left_to_write(cli):
     publish(cli, wheel := make_wheel())
     (left := STORE / ".0123456789abcdef.partial").write_text("half")

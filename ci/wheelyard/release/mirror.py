@@ -4,7 +4,9 @@ The mirror's manifest decides. It is switched with a conditional write once the 
 place, and every promotion then brings the folder into line with it, whoever wrote it.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 from packaging.version import Version
@@ -59,6 +61,24 @@ def _shared(current: Manifest, ours: Manifest) -> Manifest:
         version=Version(ours.version).public,
         files=tuple(by_name[name] for name in sorted(by_name)),
     )
+
+
+def strangers(final: Store, store: Store, ours: Manifest) -> Iterator[str]:
+    """Names that the mirror needs, and that hold a file which no promotion put there."""
+    folder = folder_for(ours)
+    present = {name.removeprefix(f"{folder}/") for name, _ in store.files(folder)}
+    current = manifests.read(store, folder)
+    recorded = {*current.artifacts, *current.retired} if current else set()
+    for name in sorted((present - recorded) & ours.artifacts.keys()):
+        # A promotion that is under way, or was killed, has it in its own manifest already.
+        others = (
+            manifests.read(final, f"{ours.project}/{v}")
+            for v in reversed(final.folders(ours.project))
+        )
+        namesakes = (m.artifacts[name] for m in chain([ours], others) if m and name in m.artifacts)
+        found = store.stat(path := f"{folder}/{name}")
+        if found and not any(holds(store, path, found, each) for each in namesakes):
+            yield path
 
 
 def advance(final: Store, store: Store, ours: Manifest) -> str:

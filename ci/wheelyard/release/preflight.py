@@ -12,6 +12,7 @@ from wheelyard.errors import WorkError
 from wheelyard.gate import rules, sets, size
 from wheelyard.record.run import Artifact
 from wheelyard.release import manifest as manifests
+from wheelyard.release import mirror
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.pages import flat
 from wheelyard.release.shipment import Release, Shipment
@@ -67,6 +68,11 @@ def check(
     problems = list(_staging_problems(release))
     if not destinations.holds_only_rehearsals(destinations.final):
         problems += _store_problems(release, destinations.final, gate)
+    if not destinations.holds_only_rehearsals(latest := destinations.latest):
+        problems += (
+            f"{latest.uri}/{name} was not written by wheelyard. Move it away."
+            for name in mirror.strangers(destinations.final, latest, release.manifest)
+        )
     stored = destinations.stored_versions(release.project)
     released = dict.fromkeys(stored, destinations.final.uri)
     problems += [
