@@ -120,6 +120,15 @@ def test_private_files_are_recorded_by_hash_and_replayed_from_the_checkout():
         pass
 
 
+def test_a_folder_that_has_become_a_link_is_not_read_through():
+    commit("p", {"d/a": "old", ".gitignore": "d\n!d/"})
+    run("bash", "-ec", "rm -r d; ln -s ../elsewhere d", cwd="p")
+    write("elsewhere", {"a": "private"})
+    taken = snapshot("p")
+    assert list(files(taken.project)) == [".gitignore"]
+    assert snapshot("p", lazy=True).origin == taken.origin
+
+
 def test_an_older_record_holds_untracked_files_in_its_diff():
     commit("p", {"code": ""})
     record = recorded(snapshot("p"))

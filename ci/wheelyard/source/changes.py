@@ -39,7 +39,8 @@ def real_name(file: LocalFile) -> str:
 def summarise(repositories: Sequence[Repository], tree: Path) -> tuple[str, tuple[LocalFile, ...]]:
     """A hash of all the changes, and the files whose content is kept out of the patch."""
     changed = sorted(each.prefix + name for each in repositories for name in each.changed)
-    files = {name: describe(tree, name) for name in changed}
+    real = {each.prefix + n for each in repositories for n in each.not_behind_links(each.changed)}
+    files = {name: describe(tree, name) if name in real else None for name in changed}
     facts = [
         f"{name}\0{file and file.sha256}\0{file and file.kind}" for name, file in files.items()
     ]
@@ -81,7 +82,7 @@ def _patch(repository: Repository, folder: Path, names: Sequence[str]) -> bytes:
     scratch = folder / ".git/patch-index"
     env = {**git.isolated(), "GIT_INDEX_FILE": str(scratch)}
     git.raw(folder, "read-tree", repository.base, env=env)
-    present = {name for name in names if describe(folder, name)}
+    present = {name for name in repository.not_behind_links(names) if describe(folder, name)}
     for flags, group in (
         (["--force-remove"], [name for name in names if name not in present]),
         (["--add", "--replace"], sorted(present)),

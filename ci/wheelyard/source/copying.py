@@ -41,15 +41,8 @@ def copy_repository(repository: Repository, tree: Path) -> tuple[Repository, lis
     """Returns the survey with any edit that it missed or that came later, and the files' names."""
     folder = tree / repository.prefix
     names = (repository.tracked.keys() | repository.untracked) - set(repository.submodules)
-    # Beneath a folder that has become a link lie somebody else's files.
-    links = tuple(
-        f"{name}/" for name in repository.untracked if (repository.root / name).is_symlink()
-    )
-    files = {
-        name
-        for name in names
-        if not name.startswith(links) and copy_file(repository.root / name, folder / name)
-    }
+    present = repository.not_behind_links(names)
+    files = {name for name in present if copy_file(repository.root / name, folder / name)}
     for name in repository.submodules:
         (folder / name).mkdir(parents=True, exist_ok=True)
     if repository.head:

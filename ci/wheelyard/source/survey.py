@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,13 @@ class Repository:
     @property
     def is_dirty(self) -> bool:
         return bool(self.changed) or self.is_moved or not self.head
+
+    def not_behind_links(self, names: Iterable[str]) -> set[str]:
+        """Beneath a folder that has become a link lie other files than those that git means."""
+        parents = {name: os.path.dirname(name) for name in names}
+        places = {parent: self.root / parent for parent in set(parents.values())}
+        real = {parent for parent, path in places.items() if os.path.realpath(path) == str(path)}
+        return {name for name, parent in parents.items() if parent in real}
 
 
 def survey(top: Path, is_private: Callable[[Path], bool]) -> list[Repository]:
