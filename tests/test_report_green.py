@@ -93,6 +93,18 @@ def test_what_real_ctest_could_not_start_has_failed():
     }
 
 
+@pytest.mark.parametrize(
+    ("started", "seconds", "green"),
+    [("1970-01-01", "0", False), ("2026-05-01", "0", True), ("1970-01-01", "0.", True)],
+    ids=["1.12, its suite failed to start", "1.12, GTEST_SKIP", "later, a skipped suite"],
+)
+def test_googletest_skips_what_it_could_not_start(started, seconds, green):
+    facts = f'status="run" result="skipped" time="{seconds}" timestamp="{started}T00:00:00.000"'
+    skipped = case(body='<skipped message="t.cc:3"/>', attributes=facts)
+    xml = suite(skipped).replace("<testsuites>", '<testsuites name="AllTests" failures="0">')
+    assert read(xml).is_green == green
+
+
 @pytest.fixture
 def passed_run():
     """Writes a stored record with some changes, as that of a run in which all passed."""

@@ -48,8 +48,12 @@ def read_case(element: Element, runner: str) -> Case:
         case.details.clear()  # Catch2 expects these failures, and does not count them.
     elif skip and "notrun" in states and _could_not_start(case, skip):
         case.details.append(Detail("", shortened(output_of(element) or skip), ""))
+    elif skip and runner == "gtest" and _suite_could_not_start(element):
+        case.details.append(Detail("", shortened(f"SetUpTestSuite of {case.classname} failed"), ""))
     elif not case.details and not states.isdisjoint(_FAILED_VALUES):
         case.details.append(read_detail(etree.Element("failure"), element))
+    if runner == "gtest" and not case.name and (suite := element.getparent()) is not None:
+        case.classname, case.name = suite.get("name", ""), "*"  # A failure outside its tests.
     if case.details:
         case.file, case.line = element.get("file", ""), number(element.get("line", ""))
     return case
@@ -60,6 +64,19 @@ def _could_not_start(case: Case, reason: str) -> bool:
     if case.runner == "ctest" and case.classname == case.name:
         return not reason.startswith(("SKIP_", "Disabled"))
     return bool(_CTEST_COULD_NOT_START.match(reason))
+
+
+def _suite_could_not_start(element: Element) -> bool:
+    """Up to 1.12, GoogleTest's only trace of this is a skip with no start time.
+
+    Later releases, which write their times as "0.", also skip so when they are asked to, and so
+    does --gtest_fail_fast after a failure.
+    """
+    return (
+        element.get("timestamp", "").startswith(("1970-01-01", "1969-12-31"))
+        and element.get("time") == "0"
+        and element.getroottree().getroot().get("failures") == "0"
+    )
 
 
 def read_detail(fault: Element, owner: Element) -> Detail:

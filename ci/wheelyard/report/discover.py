@@ -32,20 +32,22 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
                 f"{path} does not exist", "Give JUnit XML files, or folders that hold them."
             )
         files += [(path, file) for file in _walk(path, seen, found.records)]
-    folders = [os.path.abspath(file.parent) for _, file in files]
-    common = os.path.commonpath(folders) if folders else ""
+    absolute = [os.path.abspath(file) for _, file in files]
+    common = os.path.commonpath(list(set(map(os.path.dirname, absolute)))) if files else ""
     outputs = {record.parent / "junit" for record in found.records}
     units: dict[tuple[object, ...], list[Path]] = {}
-    for given, file in files:
+    for (given, file), whole in zip(files, absolute, strict=True):
         label, shard = _bazel_test(given, file)
         if outputs and (junit := next((p for p in file.parents if p in outputs), None)):
             target = file.relative_to(junit).parts[0]
         else:
-            target = _target_from_path(given, file, common, bool(label), len(paths) > 1)
+            target = _target_from_path(
+                given, whole.removeprefix(common), bool(label), len(paths) > 1
+            )
         key = (target, label, shard) if label else (target, "", "" if merge_retries else file)
         units.setdefault(key, []).append(file)
     for (target_name, bazel_label, _), members in units.items():
-        in_order = tuple(sorted(members, key=_oldest_first))
+        in_order = tuple(sorted(members, key=_oldest_first) if members[1:] else members)
         unit = Unit(str(target_name), in_order, str(bazel_label), named.intersection(members))
         found.units.append(unit)
     return found
@@ -70,7 +72,11 @@ def _walk(path: Path, seen: set[str], records: list[Path], real: str = "") -> It
         for entry in sorted(os.scandir(path), key=lambda each: each.name):
             if entry.is_dir() or entry.name.lower().endswith(".xml") or entry.name == "run.json":
                 known = "" if entry.is_symlink() else os.path.join(real, entry.name)
-                yield from _walk(path / entry.name, seen, records, known)
+                if not known or entry.is_dir() or entry.name == "run.json":
+                    yield from _walk(path / entry.name, seen, records, known)
+                elif known not in seen:
+                    seen.add(known)
+                    yield path / entry.name
 
 
 def _bazel_test(given: Path, file: Path) -> tuple[str, str]:
@@ -93,8 +99,8 @@ def _bazel_test(given: Path, file: Path) -> tuple[str, str]:
     return f"//{'/'.join(package)}:{name}", shard
 
 
-def _target_from_path(given: Path, file: Path, common: str, is_bazel: bool, several: bool) -> str:
-    below = os.path.splitext(os.path.abspath(file).removeprefix(common))[0].strip("/").split("/")
+def _target_from_path(given: Path, relative: str, is_bazel: bool, several: bool) -> str:
+    below = os.path.splitext(relative)[0].strip("/").split("/")
     if named := [part for part in below if _NAMES_A_TARGET.search(part)]:
         return "/".join(named)
     if not is_bazel:

@@ -1,6 +1,6 @@
 """Puts failures into groups by cause. Text is masked here, on its way into a summary."""
 
-import hashlib
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -43,7 +43,8 @@ def shortened(text: str, length: int = _TRACE_CHARACTERS) -> str:
 
 
 def fingerprints(marks: Iterable[str]) -> set[str]:
-    return {hashlib.sha256(mark.encode(errors="replace")).hexdigest()[:16] for mark in marks}
+    """They are only compared within one test, so a short checksum serves."""
+    return {f"{zlib.crc32(mark.encode(errors='replace')):08x}" for mark in marks}
 
 
 def add_failure(

@@ -86,7 +86,7 @@ class _Report:
 
     def read(self, *, named: bool) -> None:
         summary = self._tally.summary
-        with self._path.open("rb") as stream:
+        with self._path.open("rb", buffering=0) as stream:
             chunks = clean_chunks(stream)
             first = next(chunks, b"").lstrip()
             root = next((found for found in _FIRST_TAG.finditer(first) if found[1]), None)

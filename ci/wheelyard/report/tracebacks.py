@@ -37,6 +37,7 @@ class _Location(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _located(path: str) -> _Location:
+    path = path.replace("\\", "/")
     file = short_paths(path)
     found = _TEST_CODE.search(file), _STANDARD.search(path), _INSTALLED.search(path)
     return _Location(file, *map(bool, found))

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import BinaryIO
 
 _CHUNK = 2**16
@@ -17,10 +18,9 @@ _CUT = b"\n[... cut ...]\n"
 
 
 def clean_chunks(stream: BinaryIO) -> Iterator[bytes]:
-    chunks: Iterable[bytes] = iter(partial(stream.read, _CHUNK), b"")
-    is_utf16 = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    stream.seek(0)
-    if is_utf16:
+    first = stream.read(_CHUNK)
+    chunks: Iterable[bytes] = chain([first], iter(partial(stream.read, _CHUNK), b""))
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         texts = codecs.iterdecode(chunks, "utf-16", "replace")
         chunks = (re.sub(r"^<\?xml[^>]*>", "", text).encode() for text in texts)
     for chunk in _without_long_middles(_on_boundaries(chunks)):
@@ -58,8 +58,9 @@ def _without_long_middles(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield _CUT * (run > 2) + last
         run, last = 0, b""
         yield chunk
-        opened, closed = chunk.rfind(b"<![CDATA["), chunk.rfind(b"]]>")
-        in_cdata = opened > closed if opened != closed else in_cdata
+        if b"[" in chunk or b"]" in chunk:
+            opened, closed = chunk.rfind(b"<![CDATA["), chunk.rfind(b"]]>")
+            in_cdata = opened > closed if opened != closed else in_cdata
         opened, closed = chunk.rfind(b"<"), chunk.rfind(b">")
         in_tag = opened > closed if opened != closed else in_tag
     yield last
