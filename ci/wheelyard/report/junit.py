@@ -19,7 +19,8 @@ from wheelyard.report.words import says_nothing
 from wheelyard.report.xml_stream import clean_chunks
 from wheelyard.system.units import counted
 
-_HEAD_BYTES, _LOG_TAIL_BYTES = 4000, 16_000
+_HEAD_BYTES = _TAIL_BYTES = 4096
+_LOG_TAIL_BYTES = 16_000
 _SUITES = ("testsuites", "testsuite")
 _FIRST_TAG = re.compile(
     rb"(?s)<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*(?:\[.*?\])?\s*>|<([A-Za-z_][\w:.-]*)"
@@ -82,7 +83,7 @@ class _Report:
         self._has_retries = merged or not alone
         self._superseded = not alone and path.parent.name == "test_attempts"
         self._open: list[_Suite] = []
-        self._has_begun = self._has_states = False
+        self._has_states = False
 
     def read(self, *, named: bool) -> None:
         summary = self._tally.summary
@@ -97,17 +98,17 @@ class _Report:
                 return
             if root and b"xmlns=" in first[: root.end() + _HEAD_BYTES]:
                 first = re.sub(rb"""\sxmlns=("[^"]*"|'[^']*')""", b"", first)
-            problem = self._parse(chain([first], chunks))
+            problem = self._parse(chain([first], chunks), root[1] if root else b"")
         summary.reports += 1
         if not root:
             problem = " is not XML" if first else " is empty"
         if problem:
             summary.problems.append(f"{self._path}{problem}")
 
-    def _parse(self, chunks: Iterable[bytes]) -> str:
+    def _parse(self, chunks: Iterable[bytes], root: bytes) -> str:
         """Returns what is wrong with the XML."""
         parser = etree.XMLPullParser(
-            ("start", "end"),
+            ("start",),  # Ends would cost a fifth more, and what follows a suite shows its end.
             tag=_SUITES,
             resolve_entities=False,
             no_network=True,
@@ -116,21 +117,22 @@ class _Report:
             remove_blank_text=True,
             collect_ids=False,
         )
-        is_whole, seen = False, b""
+        tail = b""
         with suppress(etree.XMLSyntaxError):
             for chunk in filter(None, chunks):
+                while self._open and self._open[-1].element.getnext() is not None:
+                    self._end(self._open.pop())
                 if self._open:
                     self._let_go(self._open[-1])
-                seen = seen[-len("status") :] + chunk
-                self._has_states = self._has_states or b"status" in seen or b"result" in seen
+                tail = tail[-_TAIL_BYTES:] + chunk
+                self._has_states = self._has_states or b"status" in tail or b"result" in tail
                 parser.feed(chunk)
                 self._follow(parser)
-            is_whole = self._has_begun and not self._open
             parser.close()
         self._follow(parser)
         while self._open:
             self._end(self._open.pop())
-        if not is_whole:
+        if not _ends_with_the_root(tail, root):
             return " is cut off; the cases before the cut are counted"
         for error in parser.feed_error_log.filter_from_errors():
             if error.type_name not in _HARMLESS_ERRORS:
@@ -138,15 +140,13 @@ class _Report:
         return ""
 
     def _follow(self, parser: "etree.XMLPullParser[Element]") -> None:
-        for event, element in parser.read_events():
+        for _, element in parser.read_events():
             assert isinstance(element, Element)
-            if event == "start":
-                lineage = (element, *element.iterancestors())
-                key = tuple(e.get("name", "") for e in lineage) if self._has_retries else object()
-                self._open.append(_Suite(element, key, cases.runner_of(element, self._path.name)))
-                self._has_begun = True
-            else:
+            lineage = [element, *element.iterancestors()]
+            while self._open and self._open[-1].element not in lineage:
                 self._end(self._open.pop())
+            key = tuple(each.get("name", "") for each in lineage) if self._has_retries else object()
+            self._open.append(_Suite(element, key, cases.runner_of(element, self._path.name)))
 
     def _let_go(self, suite: _Suite) -> None:
         """Takes all but the last child, which the parser may still be filling."""
@@ -243,3 +243,10 @@ class _Report:
         with log.open("rb") as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             return cases.without_preamble(shortened(stream.read().decode(errors="replace")))
+
+
+def _ends_with_the_root(tail: bytes, root: bytes) -> bool:
+    if tail[-100:].rstrip().endswith(b"</%s>" % root):
+        return True
+    ending = rb"(</%s\s*>|<%s\b[^<>]*/>)\s*(<!--.*-->\s*)?\Z" % (root, root)
+    return bool(re.search(ending, tail[-_TAIL_BYTES:], re.DOTALL))
