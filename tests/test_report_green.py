@@ -52,6 +52,21 @@ def test_a_suite_is_as_green_as_its_runner_counts_it(xml, expected):
     assert counts(summary) == expected and summary.is_green == (not expected[1])
 
 
+@pytest.mark.parametrize(
+    ("end", "expected"),
+    [
+        ("", (1, 0, 0, 0)),
+        ("<testcase na", (1, 0, 0, 0)),
+        ('<testcase name="b"><system-out/>', (1, 0, 0, 0)),
+        ('<testcase name="b"></testcase>', (2, 0, 0, 0)),
+        ('<testcase name="b"><failure>OSErr', (2, 1, 0, 0)),
+    ],
+)
+def test_a_case_that_is_cut_off_has_not_passed(end, expected):
+    summary = read(f'<testsuite><testcase name="a"/>{end}')
+    assert counts(summary) == expected and "cut off" in summary.problems[0]
+
+
 @pytest.mark.slow
 def test_real_expected_failures_are_green():
     write(".", {"test_it.py": "import pytest\n@pytest.mark.xfail\ndef test_it(): assert 0\n"})

@@ -130,9 +130,12 @@ class _Report:
                 self._follow(parser)
             parser.close()
         self._follow(parser)
+        is_whole = _ends_with_the_root(tail, root)
+        if self._open and not is_whole:
+            _drop_unfinished_pass(self._open[-1].element, tail)
         while self._open:
             self._end(self._open.pop())
-        if not _ends_with_the_root(tail, root):
+        if not is_whole:
             return " is cut off; the cases before the cut are counted"
         for error in parser.feed_error_log.filter_from_errors():
             if error.type_name not in _HARMLESS_ERRORS:
@@ -243,6 +246,14 @@ class _Report:
         with log.open("rb") as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             return cases.without_preamble(shortened(stream.read().decode(errors="replace")))
+
+
+def _drop_unfinished_pass(suite: Element, tail: bytes) -> None:
+    """The case that the cut runs through may have been about to fail."""
+    is_finished = re.match(rb"(?s)[^>]*/>|.*</testcase", tail.rpartition(b"<testcase")[2])
+    last = suite[-1] if len(suite) else suite
+    if last.tag == "testcase" and not is_finished and not any(c.tag in FAILED for c in last):
+        suite.remove(last)
 
 
 def _ends_with_the_root(tail: bytes, root: bytes) -> bool:
