@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from wheelyard.gate.rules import RULES
+from wheelyard.gate import rules
 from wheelyard.system import resources
 
 REFERENCE = Path(__file__).parents[1] / "docs/settings.md"
@@ -49,11 +49,14 @@ def render_rules() -> str:
         "",
         "[The gate](gate.md) says how to waive one, and when an error becomes a warning.",
     ]
-    lines += ["", "| Rule | Level | It is broken when | Fix |", "| --- | --- | --- | --- |"]
-    lines += [
-        f"| `{name}` | {rule.severity} | {rule.about} | {rule.fix} |"
-        for name, rule in RULES.items()
-    ]
+    for subject in rules.subjects():
+        title = subject.__name__.rpartition(".")[2].replace("_", " ").capitalize()
+        lines += ["", f"## {title.replace('Pypi', 'PyPI')}", "", subject.__doc__ or "", ""]
+        lines += ["| Rule | Level | It is broken when | Fix |", "| --- | --- | --- | --- |"]
+        lines += [
+            f"| `{name}` | {rule.severity} | {rule.about} | {rule.fix} |"
+            for name, rule in subject.RULES.items()
+        ]
     return "\n".join(lines) + "\n"
 
 

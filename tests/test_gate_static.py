@@ -1,9 +1,6 @@
-import io
 import json
-import random
 import re
 import struct
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -12,180 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
-from support.processes import ROOT
+from support.broken import NOISE, script
 from support.tools import default_settings
 from support.wheels import append, contents, edit_bytes, make_sdist, make_wheel, member
-from wheelyard.gate import rules
 from wheelyard.gate.static import inspect
-
-NOISE = random.Random(0).randbytes(5000)
-
-
-def renamed(wheel, name):
-    return wheel.rename(wheel.with_name(name))
-
-
-def repacked(wheel, stream=None, **attributes):
-    members = contents(wheel)
-    with (
-        wheel.open("wb") as file,
-        zipfile.ZipFile(stream(file) if stream else file, "w") as archive,
-    ):
-        for name, data in members.items():
-            archive.writestr(member(name, **attributes), data)
-    return wheel
-
-
-class Unseekable:
-    def __init__(self, file):
-        self.write, self.flush = file.write, file.flush
-
-
-def behind_a_tar(data):
-    header = io.BytesIO()
-    with tarfile.open(fileobj=header, mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("x"))
-    return header.getvalue() + data
-
-
-def with_headers(*headers, **options):
-    return lambda: make_wheel(headers=headers, **options)
-
-
-def with_files(files, **options):
-    return lambda: make_wheel(files=files, **options)
-
-
-def with_record(change):
-    return lambda: make_wheel(after={"INFO/RECORD": change})
-
-
-BROKEN = [
-    ("file-name", lambda: renamed(make_wheel(), "demo.whl")),
-    ("file-name", with_files({"INFO/METADATA": "Metadata-Version: 2.4\nName: demo\nVersion: 2\n"})),
-    (
-        "file-name",
-        with_files({"INFO/METADATA": "Metadata-Version: 2.4\nName: other\nVersion: 1.0\n"}),
-    ),
-    ("archive-damaged", lambda: edit_bytes(make_wheel(), lambda _: b"<html>Not found</html>")),
-    ("archive-damaged", lambda: edit_bytes(make_wheel(), lambda data: data[:-40])),
-    (
-        "archive-damaged",
-        lambda: edit_bytes(
-            make_wheel(files={"a": NOISE}), lambda d: d.replace(NOISE[99:103], b"xxxx")
-        ),
-    ),
-    ("archive-damaged", lambda: edit_bytes(make_sdist(), lambda data: data[:-4])),
-    ("archive-duplicate", with_files({"a/b": "", "a/b/c/d": ""})),
-    ("archive-duplicate", with_files({"a/b": "", "a/./b": ""})),
-    ("metadata", with_headers("Requires-Python: <3.12", tag="cp312-cp312-win_amd64")),
-    ("metadata", with_headers("Requires-Python: >=3.9", "Requires-Python: >=3.10")),
-    ("entry-points", with_files({"INFO/entry_points.txt": "[console_scripts]\nx = :"})),
-    (
-        "elf-damaged",
-        with_files({"a.cpython-312-x86_64-linux-gnu.so": ""}, tag="cp312-cp312-manylinux1_x86_64"),
-    ),
-    ("archive-limit", with_files({"INFO/METADATA": "x" * (2**24 + 1)})),
-    ("archive-duplicate", lambda: append(make_wheel(), member("demo/__init__.py"))),
-    ("archive-duplicate", with_files({"a.py": "", "demo-1.0.data/purelib/a.py": ""})),
-    *(
-        ("archive-path", with_files({name: ""}))
-        for name in ("../a", "/etc/a", "a/../../b", "..\\a", "C:/a")
-    ),
-    ("archive-compression", lambda: repacked(make_wheel(), method=zipfile.ZIP_BZIP2)),
-    (
-        "archive-headers",
-        lambda: edit_bytes(
-            make_wheel(), lambda data: data.replace(b"demo/__init", b"demo/__evil", 1)
-        ),
-    ),
-    (
-        "archive-headers",
-        lambda: edit_bytes(make_wheel(), lambda data: data[:22] + b"\7" + data[23:]),
-    ),
-    ("dist-info", with_files({"other-1.0.dist-info/METADATA": ""})),
-    ("dist-info", with_files({"INFO/WHEEL": None})),
-    ("dist-info", with_record(None)),
-    ("wheel-file", with_files({"INFO/WHEEL": "Wheel-Version: 2.0\nTag: py3-none-any\n"})),
-    ("data-folder", with_files({"demo-1.0.data/elsewhere/a": ""})),
-    ("record-unreadable", with_record(b"one,two\n")),
-    ("record-unreadable", with_record(b"\xff,,\n")),
-    ("record-unlisted", lambda: append(make_wheel(), member("extra.py"))),
-    ("record-missing", lambda: make_wheel(after={"demo/__init__.py": None})),
-    ("record-hash", with_files({"a": "one"}, after={"a": b"two"})),
-    ("record-hash", with_record(lambda record: record.replace(b"sha256", b"md5", 1))),
-    ("record-size", with_record(lambda record: record.replace(b",0\r", b",1\r", 1))),
-    ("metadata", with_headers("Requires-Dist: numpy >=1.0 <2")),
-    ("metadata", with_headers("Requires-Python: 3.10")),
-    ("metadata", with_headers("Version: 1.0")),
-    (
-        "entry-points",
-        with_files({"INFO/entry_points.txt": "[console_scripts]\na = b:c\na = b:d\n"}),
-    ),
-    ("entry-points", with_files({"INFO/entry_points.txt": "[console_scripts]\n../a = b:c\n"})),
-    ("pypi-file-name", lambda: make_wheel(name="Demo")),
-    ("pypi-file-name", lambda: renamed(make_wheel(name="Demo"), "demo-1.0-py3-none-any.whl")),
-    *(
-        ("pypi-platform", with_headers(tag=f"py3-none-{p}"))
-        for p in ("linux_x86_64", "macosx_14_2_arm64", "any.freebsd")
-    ),
-    ("pypi-local-version", lambda: make_wheel(version="1.0+gabc")),
-    *(("pypi-metadata", with_headers(metadata_version=version)) for version in ("2.0", "2.6")),
-    ("pypi-metadata", with_headers("Summary: " + "x" * 513)),
-    ("pypi-metadata", with_headers(f"Project-URL: {'x' * 33}, https://example.com")),
-    ("pypi-metadata", with_headers("Project-URL: Home, example.com")),
-    ("pypi-metadata", with_headers("Home-page: nowhere")),
-    ("pypi-metadata", with_headers("Author-email: nobody")),
-    ("pypi-metadata", with_headers("Dynamic: colour")),
-    ("pypi-metadata", with_headers("License: MIT", "License-Expression: MIT")),
-    (
-        "pypi-direct-dependency",
-        with_headers("Requires-Dist: a @ https://example.com/a.zip ; extra == 'x'"),
-    ),
-    ("pypi-classifier", with_headers("Classifier: Private :: Do Not Upload")),
-    ("pypi-classifier", with_headers("Classifier: Natural Language :: Ukranian")),
-    ("pypi-description", with_headers(body="Title\n==\n\n`broken <link\n")),
-    ("pypi-license-file", with_headers("License-File: LICENSE")),
-    ("pypi-zip-bomb", with_files({"zeros": bytes(2**26 + 1)})),
-    ("pypi-zip-structure", lambda: repacked(make_wheel(), Unseekable)),
-    ("pypi-zip-structure", lambda: repacked(make_wheel(), comment=b"note")),
-    (
-        "pypi-zip-structure",
-        lambda: repacked(make_wheel(), extra=struct.pack("<HHBI", 0x7075, 5, 0, 0) * 2),
-    ),
-    ("pypi-zip-structure", lambda: edit_bytes(make_wheel(), lambda data: b"#!/bin/sh\n" + data)),
-    ("pypi-zip-structure", lambda: edit_bytes(make_wheel(), lambda data: data + b"more")),
-    ("pypi-zip-structure", lambda: edit_bytes(make_wheel(), behind_a_tar)),
-    ("pypi-zip-structure", with_files({"a\tb": ""})),
-    (
-        "pypi-obfuscated",
-        with_files(
-            {"a.py": "from runtime import __pyarmor__\n__pyarmor__(__name__, __file__, b'')"}
-        ),
-    ),
-    ("elf-damaged", with_files({"a.so": b"\x7fELF\2\1\1"}, tag="py3-none-manylinux_2_17_x86_64")),
-    ("pypi-classifier", lambda: make_sdist(headers=["Classifier: Private :: Do Not Upload"])),
-    ("archive-damaged", lambda: edit_bytes(make_sdist(), lambda data: data[:40])),
-]
 
 
 def findings(cli, *args, status=1):
     files = json.loads(cli("check", "--no-install", "--json", *args, status=status).stdout)["files"]
     return [finding for file in files for finding in file["findings"]]
-
-
-@pytest.mark.parametrize(("rule", "make"), BROKEN, ids=[rule for rule, _ in BROKEN])
-def test_a_broken_file_breaks_its_rule(cli, rule, make):
-    found = [each for each in findings(cli, make()) if each["rule"] == rule]
-    assert found and found[0]["severity"] == "error" and found[0]["fix"]
-
-
-def test_every_rule_has_a_test_and_is_documented():
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/test_gate_*.py"))
-    manual = (ROOT / "docs/rules.md").read_text()
-    assert [
-        rule for rule in rules.RULES if f'"{rule}"' not in tests or f"`{rule}`" not in manual
-    ] == []
 
 
 def test_ordinary_wheels_pass(cli):
@@ -206,9 +38,92 @@ def test_ordinary_wheels_pass(cli):
         make_wheel(
             version="3", headers=["Description-Content-Type: text/markdown"], body="`odd <text"
         ),
-        make_sdist(),
+        make_wheel(version="4", tag="py3-none-macosx_27_0_arm64"),
+        make_sdist(headers=headers, files={"LICENSE": ""}),
     ]
     assert findings(cli, *wheels, status=0) == []
+
+
+@pytest.mark.parametrize(
+    "people",
+    [
+        "a@x.com; b@y.com",
+        "Acme, Inc. <x@acme.com>",
+        '"B, A" <a@x.com>',
+        "UNKNOWN",
+        "a@x.com, nobody",
+    ],
+)
+def test_addresses_that_pypi_takes(cli, people):
+    assert findings(cli, make_wheel(headers=[f"Author-email: {people}"]), status=0) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "headers", "problem"),
+    [
+        (script("demo:main"), [], "demo/__init__.py does not define main"),
+        (script("demo:main", "def other():\n main = 1"), [], "does not define main"),
+        (script("demo.cli:main"), ["Requires-Dist: click"], "no module demo.cli"),
+        (script("demo.plugin", group="pytest11"), [], "no module demo.plugin"),
+        (script("dmeo:main"), [], "no module dmeo"),
+        (script("demo:main", "def main(): '\\d'"), [], ""),
+        (script("demo : App.run [extra]", "class App: pass"), [], ""),
+        (script("demo:main", "try:\n from a import b as main\nexcept Exception: pass"), [], ""),
+        (script("demo:main", "from os import *"), [], ""),
+        (script("demo:main", "def __getattr__(name): pass"), [], ""),
+        (script("demo:main", "def setup():\n global main\n main = 1"), [], ""),
+        (script("demo:main", "syntax of a later Python"), [], ""),
+        (script("demo:cli.main") | {"demo/cli.py": ""}, [], ""),
+        (script("demo.cli:main") | {"demo-1.0.data/purelib/demo/cli.py": "main = 1"}, [], ""),
+        (script("demo.cli:main") | {"demo/cli.cp312-win_amd64.pyd": ""}, [], ""),
+        (script("demo.cli:main", "import sys; sys.modules['demo.cli'] = sys"), [], ""),
+        (script("other.cli:main"), ["Requires-Dist: other"], ""),
+        (script("json.tool:main"), [], ""),
+        (script("any words", group="demo.labels"), [], ""),
+    ],
+)
+def test_an_entry_point_fails_only_where_that_is_certain(files, headers, problem):
+    faults = inspect(make_wheel(files=files, headers=headers), default_settings()).faults
+    assert [(f.rule, problem in f.message) for f in faults] == (
+        [("entry-point-target", True)] if problem else []
+    )
+
+
+OLD, INIT = "__version__ = '1.2'", "demo/__init__.py"
+
+
+@pytest.mark.parametrize(
+    ("files", "stale"),
+    [
+        ({INIT: OLD}, INIT),
+        ({INIT: "\ufeff__version__: str = '1.2.0'\r\n"}, INIT),
+        ({INIT: "V = '1.2'\n__version__ = version = V"}, INIT),
+        ({INIT: "from .a.b import v as __version__", "demo/a/b.py": "v = '1.2'"}, "demo/a/b.py"),
+        ({INIT: "from . import a\n__version__ = a.V", "demo/a.py": "V = '1.2'"}, "demo/a.py"),
+        ({INIT: "", "demo/_version.py": OLD}, "demo/_version.py"),
+        ({"other/__init__.py": OLD}, "other/__init__.py"),
+        ({"space/demo/__init__.py": OLD}, "space/demo/__init__.py"),
+        ({"demo.py": OLD}, "demo.py"),
+        ({INIT: "__version__ = '1.2.dev1'\nPROTOCOL_VERSION = '1.2'"}, None),
+        ({INIT: "", "demo/_vendor/six.py": OLD, "demo/lib/__init__.py": OLD, "six.py": OLD}, None),
+        ({INIT: f"class Api:\n {OLD}"}, None),
+        ({INIT: f"{OLD}\n__version__ += '.dev1'"}, None),
+        ({INIT: f"try:\n __version__ = look_up()\nexcept Exception:\n {OLD}"}, None),
+        ({INIT: "from demo import __version__"}, None),
+    ],
+)
+def test_a_changed_version_must_reach_the_packages_own(files, stale):
+    wheel = make_wheel(version="1.2.dev1", files=files)
+    faults = inspect(wheel, default_settings(), source_version="1.2").faults
+    assert [f[:2] for f in faults] == ([("version-stale", stale)] if stale else [])
+    assert inspect(wheel, default_settings()).faults == []
+
+
+def test_a_local_label_changes_the_version_and_a_release_does_not():
+    for version, expected in (("1.2+gpu", True), ("1.2.0", False)):
+        wheel = make_wheel(version=version, files={INIT: OLD})
+        faults = inspect(wheel, default_settings(), source_version="1.2").faults
+        assert ("version-stale" in (fault.rule for fault in faults)) == expected
 
 
 def test_all_faults_come_at_once_in_each_format(cli):

@@ -46,7 +46,7 @@ def make_wheel(
     members |= {
         f"{info}/METADATA": metadata_text(name, version, **metadata),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\n{tags}"
-        + f"Build: {build}\n" * bool(build),
+        + (f"Build: {build}\n" if build else ""),
     }
     members |= {key.replace("INFO", info): value for key, value in (files or {}).items()}
     members = {
@@ -89,14 +89,16 @@ def edit_bytes(path, change):
     return path
 
 
-def make_sdist(folder=".", name="demo", version="1.0", **metadata):
+def make_sdist(folder=".", name="demo", version="1.0", files=None, **metadata):
+    """The names of `files` start from the sdist's folder, unless they start with `/`."""
     path = Path(folder, f"{name}-{version}.tar.gz").absolute()
     with tarfile.open(path, "w:gz") as archive:
         for file, text in (
             ("PKG-INFO", metadata_text(name, version, **metadata)),
             ("pyproject.toml", ""),
+            *(files or {}).items(),
         ):
-            info = tarfile.TarInfo(f"{name}-{version}/{file}")
+            info = tarfile.TarInfo(file[1:] if file[0] == "/" else f"{name}-{version}/{file}")
             info.size = len(text.encode())
             archive.addfile(info, io.BytesIO(text.encode()))
     return path

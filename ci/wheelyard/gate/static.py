@@ -1,6 +1,5 @@
 """The part of the gate that only reads a file: it needs no toolchain and runs no code."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,21 +7,19 @@ from pathlib import Path
 from packaging.metadata import RawMetadata
 from packaging.utils import parse_sdist_filename
 
-from wheelyard.config.settings import Settings
-from wheelyard.gate import binaries, description, pypi, rules, size, structure
-from wheelyard.gate.rules import Fault, PypiMode
+from wheelyard.config.settings import GateSettings, Settings
+from wheelyard.gate import facts, rules, size
+from wheelyard.gate.facts import Baseline as Baseline
+from wheelyard.gate.fault import Fault
+from wheelyard.gate.rules import PypiMode
 from wheelyard.record.run import Artifact, Finding
 from wheelyard.system.files import sha256_of
-from wheelyard.wheel import metadata, policy
+from wheelyard.wheel import layout, metadata, policy
 from wheelyard.wheel.archive import Archive, BadArchive, OverLimit
+from wheelyard.wheel.metadata import EntryPoint
 from wheelyard.wheel.name import WheelName
 from wheelyard.wheel.scan import scan
-
-
-@dataclass(frozen=True)
-class Baseline:
-    wheel: Path
-    max_growth: int | None = None
+from wheelyard.wheel.sdist import read_tarball
 
 
 @dataclass
@@ -32,30 +29,40 @@ class Inspection:
     name: WheelName | None = None
     metadata: RawMetadata = field(default_factory=RawMetadata)
     sha256: str = ""
-    glibc: str = ""
-    """The oldest manylinux tag that the binaries allow."""
+    oldest_tag: str = ""
+    """The oldest platform tag that the binaries allow, where their symbol versions tell."""
     top_level: list[str] = field(default_factory=list)
     extensions: dict[str, str] = field(default_factory=dict)
     """Module names, each with its installed path."""
+    entry_points: list[EntryPoint] = field(default_factory=list)
+    stale_version: str = ""
+    """The source's version, if the wheel has another."""
+    own_packages: list[str] = field(default_factory=list)
+    """Those of `top_level` whose `__version__` must not be `stale_version`."""
     hashes: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 
     @property
+    def glibc(self) -> str:
+        return self.oldest_tag
+
+    @property
     def is_installable(self) -> bool:
-        fatal = ("archive-", "dist-info", "file-name", "metadata", "wheel-file", "data-folder")
-        return self.name is not None and not any(f.rule.startswith(fatal) for f in self.faults)
+        return self.name is not None and not any(
+            rules.RULES[fault.rule].stops_install for fault in self.faults
+        )
 
     @property
     def is_identified(self) -> bool:
         unusable = any(fault.rule in ("file-name", "metadata") for fault in self.faults)
         return "name" in self.metadata and not unusable
 
-    def findings(self, settings: Settings, mode: PypiMode) -> list[Finding]:
+    def findings(self, settings: GateSettings, mode: PypiMode) -> list[Finding]:
         return rules.judge(self.path.name, self.faults, settings.waive, mode)
 
-    def artifact(self, settings: Settings, path: str = "") -> Artifact:
-        refusals = rules.errors(self.findings(settings, "error"))
+    def artifact(self, settings: GateSettings, path: str = "") -> Artifact:
+        errors = rules.errors(self.findings(settings, "error"))
         return Artifact(
             name=self.path.name,
             kind="wheel" if self.name else "sdist",
@@ -68,7 +75,7 @@ class Inspection:
             requires_python=self.metadata.get("requires_python", ""),
             requires_dist=tuple(self.metadata.get("requires_dist", ())),
             extras=tuple(self.metadata.get("provides_extra", ())),
-            pypi_faults=tuple(f"[{f.rule}] {f.message}" for f in refusals if f.rule[:5] == "pypi-"),
+            pypi_faults=tuple(f"[{f.rule}] {f.message}" for f in errors if rules.is_pypis(f.rule)),
         )
 
 
@@ -80,152 +87,111 @@ def pypi_mode(settings: Settings, *, publishing: bool) -> PypiMode:
     return "warning"
 
 
-def inspect(path: Path, settings: Settings, baseline: Baseline | None = None) -> Inspection:
-    """Takes a wheel or an sdist."""
+def inspect(
+    path: Path,
+    settings: GateSettings,
+    baseline: Baseline | None = None,
+    *,
+    source_version: str = "",
+) -> Inspection:
+    """Takes a wheel or an sdist. `source_version` is for a wheel whose version wheelyard set."""
     found = Inspection(path)
     try:
         if path.name.endswith(".tar.gz"):
-            found.faults.extend(_sdist_faults(found, settings))
+            _inspect_sdist(found, settings)
         else:
             with Archive(path) as archive, ThreadPoolExecutor(1) as pool:
                 digest = pool.submit(sha256_of, path)
-                found.faults.extend(_wheel_faults(found, archive, settings))
-                if baseline:
-                    found.faults.extend(_growth_faults(found, archive, baseline))
+                _inspect_wheel(found, _read_zip(archive, settings, baseline), source_version)
                 found.sha256 = digest.result()
     except BadArchive as error:
         rule = "archive-limit" if isinstance(error, OverLimit) else "archive-damaged"
         found.faults.append(Fault(rule, "", error.problem))
+    found.faults = list(dict.fromkeys(found.faults))
     return found
 
 
-def _sdist_faults(found: Inspection, settings: Settings) -> Iterator[Fault]:
+def _is_wanted(member: str, data: bytes) -> bool:
+    return any(wants(member, data) for wants in rules.hooks("wants_text"))
+
+
+def _inspect_sdist(found: Inspection, settings: GateSettings) -> None:
     try:
-        version = str(parse_sdist_filename(found.path.name)[1])
+        parse_sdist_filename(found.path.name)
     except ValueError:
-        yield Fault("file-name", "", "expected name-version.tar.gz")
+        found.faults.append(Fault("file-name", "", "expected name-version.tar.gz"))
         return
-    data = metadata.sdist_metadata(found.path)
-    found.metadata, found.sha256 = metadata.parse_metadata(data), sha256_of(found.path)
-    project = found.path.name.rpartition("-")[0]
-    yield from description.identity_faults(found.metadata, project, version, "PKG-INFO")
-    yield from pypi.project_faults(project, version)
-    yield from pypi.metadata_faults(data, found.metadata, "PKG-INFO")
-    file_size, limit = found.path.stat().st_size, settings.max_wheel_size
-    if limit is not None and file_size > limit:
-        yield Fault("size", "", size.over(file_size, limit))
-
-
-def _wheel_faults(found: Inspection, archive: Archive, settings: Settings) -> Iterator[Fault]:
-    try:
-        found.name = WheelName.parse(archive.path.name)
-    except ValueError as error:
-        yield Fault("file-name", "", str(error))
-    yield from structure.zip_faults(archive)
-    folders = metadata.dist_info_folders(archive)
-    if len(folders) == 1:
-        yield from _record_faults(found, archive, folders[0])
-    else:
-        yield Fault("dist-info", ", ".join(folders), f"there are {len(folders)} .dist-info folders")
-    verifiable = {m: row[0] for m, row in found.hashes.items() if structure.is_verifiable(row[0])}
-    contents = scan(archive, verifiable)
-    yield from (Fault("archive-damaged", *each) for each in sorted(contents.damaged.items()))
-    for member in sorted(contents.wrong_hashes):
-        yield Fault("record-hash", member, "its content does not match the hash in RECORD")
-    for member in sorted(contents.obfuscated):
-        yield Fault("pypi-obfuscated", member, "PyPI refuses obfuscated code")
-    yield from size.size_faults(
-        archive, contents.binaries, settings.max_wheel_size, settings.max_unpacked_size
+    project, _, version = found.path.name.removesuffix(".tar.gz").rpartition("-")
+    tarball = read_tarball(found.path, _is_wanted)
+    found.metadata, found.sha256 = metadata.parse_metadata(tarball.pkg_info), sha256_of(found.path)
+    described = facts.Metadata("PKG-INFO", tarball.pkg_info, found.metadata)
+    sdist = facts.Sdist(
+        found.path, settings, project, version, described, tarball.members, tarball.texts, tarball
     )
-    if not (name := found.name):
+    found.faults += rules.faults("package_faults", sdist)
+    found.faults += rules.faults("sdist_faults", sdist)
+
+
+def _read_zip(archive: Archive, settings: GateSettings, baseline: Baseline | None) -> facts.Zip:
+    folders = metadata.dist_info_folders(archive)
+    dist_info = folders[0] if len(folders) == 1 else ""
+    record, problem = None, ""
+    if dist_info and f"{dist_info}/RECORD" in archive.by_name:
+        try:
+            record = list(metadata.record_rows(archive, dist_info))
+        except OverLimit:
+            raise
+        except BadArchive as error:
+            problem = error.problem
+    hashes = {path: digest for path, digest, _ in record or () if metadata.is_verifiable(digest)}
+    growth = None
+    if baseline:
+        with Archive(baseline.wheel) as before:
+            account = size.growth(archive, before)
+        growth = facts.Growth(archive.size - before.size, baseline.max_growth, account)
+    contents = scan(archive, hashes, _is_wanted)
+    return facts.Zip(archive, settings, dist_info, record, problem, contents, growth)
+
+
+def _inspect_wheel(found: Inspection, zipped: facts.Zip, source_version: str) -> None:
+    found.hashes = {path: (digest, length) for path, digest, length in zipped.record or ()}
+    found.faults += rules.faults("zip_faults", zipped)
+    if zipped.growth and not any(fault.rule == "size-growth" for fault in found.faults):
+        found.notes.append(zipped.growth.account)
+    try:
+        name = found.name = WheelName.parse(found.path.name)
+    except ValueError as error:
+        found.faults.append(Fault("file-name", "", str(error)))
         return
-    yield from pypi.name_faults(name)
-    if len(folders) == 1:
-        sound = archive.by_name.keys() - contents.damaged.keys()
-        yield from _description_faults(found, archive, folders[0], name, sound)
-    found.top_level = _top_level(archive)
+    member, data = zipped.described_by("METADATA")
+    found.metadata = metadata.parse_metadata(data or b"")
+    wheel = facts.Wheel(
+        path=found.path,
+        settings=zipped.settings,
+        project=name.project,
+        version=name.version,
+        metadata=None if data is None else facts.Metadata(member, data, found.metadata),
+        members=zipped.archive.by_name.keys(),
+        texts=zipped.scan.texts,
+        name=name,
+        zip=zipped,
+        policies=[policy.policy_of(each) for each in name.floors],
+        stale_version=source_version if name.differs_from(source_version) else "",
+    )
+    found.top_level, found.own_packages = wheel.top_level, wheel.own_packages
+    found.entry_points, found.stale_version = wheel.entry_points, wheel.stale_version
+    found.faults += rules.faults("package_faults", wheel)
+    found.faults += rules.faults("wheel_faults", wheel)
     if not (name.linux or name.is_pure):
         found.not_checked.append(f"binaries: {name.platform} is not a Linux platform")
-        return
-    yield from binaries.binary_faults(name, contents, settings.exclude_libraries)
-    for arch in {each.arch for each in name.linux}:
-        native = binaries.native_binaries(contents.binaries, arch)
-        modules = {binaries.module_name(member, elf): member for member, elf in native.items()}
-        found.extensions = {m: policy.installed_path(path) for m, path in modules.items() if m}
-        if any(each.family == "musllinux" for each in name.linux):
-            found.not_checked.append("symbol versions and needed libraries: the wheel is for musl")
-        elif native:
-            oldest = policy.oldest_policy(native.values(), arch)
-            found.glibc = oldest.name if oldest else f"linux_{arch}"
+    for promised in wheel.policies:
+        _inspect_binaries(found, wheel, promised)
 
 
-def _record_faults(found: Inspection, archive: Archive, dist_info: str) -> Iterator[Fault]:
-    if f"{dist_info}/RECORD" not in archive.by_name:
-        return
-    try:
-        found.hashes = {
-            row[0]: (row[1], row[2]) for row in metadata.record_rows(archive, dist_info)
-        }
-    except OverLimit:
-        raise
-    except BadArchive as error:
-        yield Fault("record-unreadable", f"{dist_info}/RECORD", error.problem)
-    else:
-        yield from structure.record_faults(archive, dist_info, found.hashes)
-
-
-def _description_faults(
-    found: Inspection, archive: Archive, dist_info: str, name: WheelName, sound: set[str]
-) -> Iterator[Fault]:
-    yield from description.dist_info_faults(archive, dist_info, name)
-    if (member := f"{dist_info}/WHEEL") in sound:
-        yield from description.wheel_file_faults(archive.read(member), member, name)
-    if (member := f"{dist_info}/entry_points.txt") in sound:
-        yield from description.entry_point_faults(archive.read(member), member)
-    if (member := f"{dist_info}/METADATA") in sound:
-        data = archive.read(member)
-        raw = found.metadata = metadata.parse_metadata(data)
-        yield from description.identity_faults(raw, name.project, name.version, member)
-        yield from description.python_faults(data, name, member)
-        yield from pypi.metadata_faults(data, raw, member)
-        yield from pypi.license_faults(raw, dist_info, archive.by_name)
-
-
-def _growth_faults(found: Inspection, archive: Archive, baseline: Baseline) -> Iterator[Fault]:
-    with Archive(baseline.wheel) as before:
-        account = size.growth(archive, before)
-    if baseline.max_growth is not None and archive.size - before.size > baseline.max_growth:
-        yield Fault("size-growth", "", f"it may grow by {baseline.max_growth:,} bytes: {account}")
-    else:
-        found.notes.append(account)
-
-
-def _top_level(archive: Archive) -> list[str]:
-    """Importable names. Under a namespace package, these are the packages inside it."""
-    paths = {policy.installed_path(name) for name in archive.by_name}
-    code = [path.split("/") for path in paths if path.endswith((".py", ".so"))]
-    packages = {tuple(parts[:-1]) for parts in code if parts[-1].startswith("__init__.")}
-    names = set()
-    for *folders, file in code:
-        depths = (n for n in range(1, len(folders) + 1) if tuple(folders[:n]) in packages)
-        if depth := next(depths, 0):
-            parts = folders[:depth]
-        elif folders:
-            parts = folders[:1]
-        else:
-            # A plain lib*.so is a library. If it is a module, the extension check loads it.
-            parts = (
-                [] if file.count(".") == 1 and file.endswith(".so") else [file.partition(".")[0]]
-            )
-        if parts and all(part.isidentifier() for part in parts) and parts != ["__main__"]:
-            names.add(".".join(parts))
-    if not packages and all(len(parts) > 1 for parts in code):
-        # An empty namespace imports nothing. Beside a real package, these may be stray scripts.
-        depth = min(map(len, code), default=0)
-        modules = ([*parts[:-1], parts[-1].removesuffix(".py")] for parts in code)
-        names |= {
-            ".".join(parts)
-            for parts in modules
-            if len(parts) == depth and all(map(str.isidentifier, parts)) and parts[-1] != "__main__"
-        }
-    return sorted(names)
+def _inspect_binaries(found: Inspection, wheel: facts.Wheel, promised: policy.Policy) -> None:
+    linux = facts.Linux(wheel, promised, promised.own(wheel.zip.scan.binaries))
+    found.faults += rules.faults("linux_faults", linux)
+    found.extensions |= {name: layout.installed_path(m) for m, name in linux.modules.items()}
+    found.oldest_tag = found.oldest_tag or policy.oldest_tag(linux.binaries.values(), promised)
+    if linux.binaries and promised.libc and not promised.is_tabled:
+        found.not_checked.append(f"undefined symbols: there is no table for {promised.name}")

@@ -1,30 +1,24 @@
 """The .dist-info folder: finding it, and reading and editing its files."""
 
 import base64
+import configparser
 import csv
-import gzip
 import hashlib
 import io
 import re
-import tarfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.metadata import RawMetadata, parse_email
 
-from wheelyard.wheel.archive import (
-    MAX_LISTING_BYTES,
-    MAX_MEMBERS,
-    MAX_TEXT_BYTES,
-    MAX_UNPACKED_BYTES,
-    Archive,
-    BadArchive,
-    OverLimit,
-)
+from wheelyard.wheel.archive import MAX_LISTING_BYTES, Archive, BadArchive
 
 SIGNATURES = ("RECORD.jws", "RECORD.p7s")
 SDIST_SUFFIXES = (".tar.gz", ".zip")
+_STRONG_HASHES = (
+    *("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s"),
+)
 
 
 def dist_info_folders(archive: Archive) -> list[str]:
@@ -48,26 +42,37 @@ def wheel_metadata(path: Path) -> RawMetadata:
         return parse_metadata(archive.read(f"{dist_info_of(archive)}/METADATA"))
 
 
-def sdist_metadata(path: Path) -> bytes:
-    """The PKG-INFO of an sdist. The whole file is read, so that damage anywhere shows."""
-    found = b""
+class EntryPoint(NamedTuple):
+    group: str
+    name: str
+    value: str
+
+    @property
+    def is_script(self) -> bool:
+        return self.group in ("console_scripts", "gui_scripts")
+
+    @property
+    def module(self) -> str:
+        return self.value.partition("[")[0].partition(":")[0].strip()
+
+    @property
+    def attribute(self) -> str:
+        return self.value.partition("[")[0].partition(":")[2].strip()
+
+
+def parse_entry_points(data: bytes) -> list[EntryPoint]:
+    """Raises ValueError for what is not strict INI in UTF-8."""
+    parser = configparser.ConfigParser(delimiters=("=",), interpolation=None)
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
     try:
-        with gzip.open(path) as unpacked, tarfile.open(fileobj=unpacked, mode="r:") as archive:
-            for count, member in enumerate(archive):
-                if count > MAX_MEMBERS or member.offset_data + member.size > MAX_UNPACKED_BYTES:
-                    raise OverLimit(
-                        path, "it has over 1,000,000 members, or unpacks to over 64 GiB"
-                    )
-                wanted = re.fullmatch(r"(\./)?[^/]+/PKG-INFO", member.name)
-                if wanted and member.isfile() and (stream := archive.extractfile(member)):
-                    found = stream.read(MAX_TEXT_BYTES)
-            # gzip's checksum comes after the end of the tar.
-            unpacked.seek(MAX_TEXT_BYTES, io.SEEK_CUR)
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise BadArchive(path, f"this is not a whole .tar.gz file ({error})") from None
-    if not found:
-        raise BadArchive(path, "it has no PKG-INFO")
-    return found
+        parser.read_string(data.decode())
+    except configparser.Error as error:
+        raise ValueError(str(error)) from None
+    return [EntryPoint(group, *each) for group in parser.sections() for each in parser.items(group)]
+
+
+def is_verifiable(digest: str) -> bool:
+    return digest.partition("=")[0] in _STRONG_HASHES
 
 
 def record_rows(archive: Archive, dist_info: str) -> Iterator[list[str]]:

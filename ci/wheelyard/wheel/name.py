@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from packaging.tags import Tag, parse_tag
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
 
+from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.target import Target
 
 _LEGACY_GLIBC = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
@@ -37,6 +38,10 @@ class WheelName:
         return "-".join(filter(None, (self.project, self.version, self.build, self.tag))) + ".whl"
 
     @property
+    def dist_info(self) -> str:
+        return f"{self.project}-{self.version}.dist-info"
+
+    @property
     def tag(self) -> str:
         return f"{self.python}-{self.abi}-{self.platform}"
 
@@ -50,7 +55,7 @@ class WheelName:
 
     @property
     def is_abi3(self) -> bool:
-        return "abi3" in self.abi.split(".")
+        return not {"abi3", "abi3t"}.isdisjoint(self.abi.split("."))
 
     @property
     def is_pure(self) -> bool:
@@ -60,25 +65,21 @@ class WheelName:
     def linux(self) -> list["LinuxPlatform"]:
         return [found for each in self.platforms if (found := LinuxPlatform.parse(each))]
 
+    @property
+    def floors(self) -> list["LinuxPlatform"]:
+        """The oldest of its Linux platforms, for each family and CPU."""
+        newest_first = sorted(self.linux, key=lambda each: each.libc_version, reverse=True)
+        oldest = {(each.family, each.arch): each for each in newest_first}
+        return [oldest[key] for key in sorted(oldest)]
+
     def runs_on(self, target: Target) -> bool:
         """Whether the Python and ABI tags admit the target's interpreter."""
-        minor = int(target.version.split(".")[1])
-        for tag in self.tags:
-            match = re.fullmatch(r"(cp|py)3(\d*)", tag.interpreter)
-            not_newer = bool(match) and int(match[2] or 0) <= minor if match else False
-            if tag.abi == "abi3":
-                fits = not_newer and not target.python.endswith("t")
-            elif tag.abi == "none":
-                fits = (
-                    not_newer
-                    if tag.interpreter[:2] == "py"
-                    else tag.interpreter == target.interpreter
-                )
-            else:
-                fits = tag.abi == target.abi
-            if fits:
-                return True
-        return False
+        supported = Interpreter.parse(target.python).supported_tags(["any"])
+        return not supported.isdisjoint(parse_tag(f"{self.python}-{self.abi}-any"))
+
+    def differs_from(self, version: str) -> bool:
+        """False for no version at all."""
+        return bool(version) and canonicalize_version(version) != canonicalize_version(self.version)
 
 
 @dataclass(frozen=True)
@@ -106,5 +107,6 @@ class LinuxPlatform:
 
     @property
     def with_aliases(self) -> str:
-        aliases = [f"{old}_{self.arch}" for old, libc in _LEGACY_GLIBC.items() if libc == self.libc]
+        legacy = _LEGACY_GLIBC if self.family == "manylinux" else {}
+        aliases = [f"{old}_{self.arch}" for old, libc in legacy.items() if libc == self.libc]
         return ".".join([*aliases, str(self)])

@@ -11,18 +11,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from wheelyard.system import process
-from wheelyard.wheel.archive import Archive, BadArchive, is_folder, is_readable
+from wheelyard.wheel import text
+from wheelyard.wheel.archive import MAX_TEXT_BYTES, Archive, BadArchive, is_folder, is_readable
 from wheelyard.wheel.binaries import elf
 from wheelyard.wheel.metadata import encode_digest
+from wheelyard.wheel.text import TextFilter
 
 _MAX_THREADS = 4
 _SPOOL_IN_MEMORY = 8 * 2**20
 _WORTH_A_THREAD = 2**18
-_EXTENSION_MODULE = re.compile(r"\.(cpython-\w+-\w+-linux-\w+|abi3)\.so$")
-# The calls with which PyArmor's and SourceDefender's output starts.
-_OBFUSCATION = re.compile(
-    rb"^__pyarmor__\(__name__, ?__file__|^-+ ?BEGIN (PYE|SOURCEDEFENDER) FILE", re.MULTILINE
-)
+_EXTENSION_MODULE = re.compile(r"\.((cpython-\w+|pypy\d+-pp\d+)-\w+-linux-\w+|abi3t?)\.so$")
 
 
 @dataclass
@@ -31,11 +29,14 @@ class Scan:
     bad_binaries: dict[str, str] = field(default_factory=dict)
     damaged: dict[str, str] = field(default_factory=dict)
     wrong_hashes: list[str] = field(default_factory=list)
-    obfuscated: list[str] = field(default_factory=list)
+    texts: dict[str, bytes] = field(default_factory=dict)
 
 
-def scan(archive: Archive, hashes: Mapping[str, str]) -> Scan:
-    """`hashes` holds RECORD's `algorithm=digest` for the members that are to be verified."""
+def scan(archive: Archive, hashes: Mapping[str, str], keep: TextFilter | None = None) -> Scan:
+    """`hashes` holds RECORD's `algorithm=digest` for the members that are to be verified.
+
+    `keep` chooses the text members whose content the result holds.
+    """
     found = Scan()
     members = [m for m in archive.members if is_readable(m) and not is_folder(m)]
     large = sorted(
@@ -45,7 +46,7 @@ def scan(archive: Archive, hashes: Mapping[str, str]) -> Scan:
     def visit(member: zipfile.ZipInfo) -> None:
         process.pause(0)
         try:
-            _scan_member(archive, member, hashes.get(member.filename), found)
+            _scan_member(archive, member, hashes.get(member.filename), keep, found)
         except BadArchive as error:
             found.damaged[member.filename] = error.problem
 
@@ -57,11 +58,16 @@ def scan(archive: Archive, hashes: Mapping[str, str]) -> Scan:
                 visit(member)
         list(in_threads)
     found.binaries = dict(sorted(found.binaries.items()))
+    found.texts = dict(sorted(found.texts.items()))
     return found
 
 
 def _scan_member(
-    archive: Archive, member: zipfile.ZipInfo, recorded: str | None, found: Scan
+    archive: Archive,
+    member: zipfile.ZipInfo,
+    recorded: str | None,
+    keep: TextFilter | None,
+    found: Scan,
 ) -> None:
     name = member.filename
     algorithm = (recorded or "sha256").partition("=")[0]
@@ -80,9 +86,12 @@ def _scan_member(
     else:
         if _EXTENSION_MODULE.search(name):
             found.bad_binaries[name] = "it is named as an extension module, but is no ELF file"
-        if name.endswith((".py", ".pye")) and _OBFUSCATION.search(first, 0, 4096):
-            found.obfuscated.append(name)
+        is_text, start = keep and text.is_text(first), bytearray()
         for chunk in chain([first], chunks):
             digest.update(chunk)
+            if is_text and len(start) < MAX_TEXT_BYTES:
+                start += chunk
+        if keep and is_text and keep(name, content := text.as_utf8(bytes(start))):
+            found.texts[name] = content
     if recorded and encode_digest(algorithm, digest.digest()) != recorded.rstrip("="):
         found.wrong_hashes.append(name)

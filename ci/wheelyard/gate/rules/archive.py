@@ -1,35 +1,65 @@
-"""Rules on the zip itself, on where members install, and on RECORD."""
+"""The zip itself, and where its members install."""
 
 import posixpath
 import re
 import stat
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from wheelyard.gate.rules import Fault
+from wheelyard.gate.facts import Zip
+from wheelyard.gate.fault import REBUILD, RESTAMP, Fault, Rule
+from wheelyard.system.units import some_of
 from wheelyard.wheel import archive as zips
 from wheelyard.wheel.archive import Archive, BadArchive
-from wheelyard.wheel.metadata import SIGNATURES
-from wheelyard.wheel.policy import installed_path
+from wheelyard.wheel.layout import installed_path
 
-STRONG_HASHES = (
-    "sha256",
-    "sha384",
-    "sha512",
-    "sha3_256",
-    "sha3_384",
-    "sha3_512",
-    "blake2b",
-    "blake2s",
-)
+RULES = {
+    "archive-damaged": Rule(
+        "The file is no zip, is cut off, or has a damaged member.",
+        "Build or download it again.",
+        stops_install=True,
+    ),
+    "archive-limit": Rule(
+        "The archive is past the limits of what wheelyard reads.",
+        "Split the package.",
+        stops_install=True,
+    ),
+    "archive-duplicate": Rule("Two members install to one path.", REBUILD, stops_install=True),
+    "archive-path": Rule(
+        "A member would land outside the install folder.", REBUILD, stops_install=True
+    ),
+    "archive-compression": Rule(
+        "A member is encrypted, or neither stored nor deflated.",
+        "Pack the wheel with deflate.",
+        stops_install=True,
+    ),
+    "archive-headers": Rule("A member's two zip headers disagree.", REBUILD, stops_install=True),
+    "data-folder": Rule(
+        "A member of .data is in no known install scheme.", REBUILD, stops_install=True
+    ),
+    "pypi-zip-bomb": Rule(
+        "Over 64 MiB unpacks from less than a fiftieth of that.",
+        "Drop or generate the most repetitive members.",
+    ),
+    "pypi-zip-structure": Rule(
+        "The zip has data descriptors, comments, stray bytes or bad names.", RESTAMP
+    ),
+}
 _SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
 _BOMB_BYTES, _BOMB_RATIO = 64 * 2**20, 50
 _SINGLE_EXTRAS = (0x0001, 0x7075)
 
 
-def zip_faults(archive: Archive) -> Iterator[Fault]:
+def zip_faults(zipped: Zip) -> Iterator[Fault]:
+    yield from (Fault("archive-damaged", *each) for each in sorted(zipped.scan.damaged.items()))
+    yield from _clashes(zipped.archive)
+    yield from _member_faults(zipped.archive)
+    yield from _framing_faults(zipped.archive)
+
+
+def _clashes(archive: Archive) -> Iterator[Fault]:
     files = (member.filename for member in archive.members if not zips.is_folder(member))
     paths = Counter(posixpath.normpath(installed_path(name)) for name in files)
     for path, count in paths.items():
@@ -38,6 +68,9 @@ def zip_faults(archive: Archive) -> Iterator[Fault]:
     folders = map(PurePosixPath, set(map(posixpath.dirname, paths)))
     for path in sorted(paths.keys() & {str(p) for each in folders for p in (each, *each.parents)}):
         yield Fault("archive-duplicate", path, "this is both a file and a folder")
+
+
+def _member_faults(archive: Archive) -> Iterator[Fault]:
     oddities: dict[str, list[str]] = {}
     for member in archive.members:
         yield from _path_faults(member)
@@ -58,8 +91,11 @@ def zip_faults(archive: Archive) -> Iterator[Fault]:
         for oddity in _oddities(member, header):
             oddities.setdefault(oddity, []).append(member.filename)
     for oddity, names in oddities.items():
-        more = f" (as do {len(names) - 1:,} more)" if len(names) > 1 else ""
+        more = f" (as with {some_of(names[1:], 1)})" if len(names) > 1 else ""
         yield Fault("pypi-zip-structure", names[0], f"has {oddity}{more}")
+
+
+def _framing_faults(archive: Archive) -> Iterator[Fault]:
     if min((member.header_offset for member in archive.members), default=0) != 0:
         yield Fault("pypi-zip-structure", "", "there are bytes before the first member")
     if archive.trailing_bytes:
@@ -101,27 +137,3 @@ def _oddities(member: zipfile.ZipInfo, header: zips.LocalHeader) -> Iterator[str
         if any(kinds.count(kind) > 1 for kind in _SINGLE_EXTRAS):
             yield "a repeated extra field"
             break
-
-
-def record_faults(
-    archive: Archive, dist_info: str, rows: Mapping[str, tuple[str, str]]
-) -> Iterator[Fault]:
-    exempt = {f"{dist_info}/{name}" for name in ("RECORD", *SIGNATURES)}
-    for name, member in archive.by_name.items():
-        if zips.is_folder(member) or name in exempt:
-            continue
-        if name not in rows:
-            yield Fault("record-unlisted", name, "RECORD does not list it")
-            continue
-        digest, size = rows[name]
-        if not is_verifiable(digest):
-            yield Fault("record-hash", name, f"RECORD has no SHA-256 or stronger: {digest!r}")
-        if size and size != str(member.file_size):
-            yield Fault("record-size", name, f"it has {member.file_size} bytes; RECORD says {size}")
-    for name in rows:
-        if name not in archive.by_name and name not in exempt and not name.endswith("/"):
-            yield Fault("record-missing", name, "RECORD lists it, but the wheel does not have it")
-
-
-def is_verifiable(digest: str) -> bool:
-    return digest.partition("=")[0] in STRONG_HASHES
