@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from support.processes import run
-from support.tools import prefix_of
+from support.tools import compiler_prefix
 from support.wheels import make_wheel
-from wheelyard.toolchain import catalog
 
 INIT = "void *PyInit_core(void) { return 0; }\n"
 MANYLINUX = "cp312-cp312-manylinux_2_17_x86_64"
@@ -14,7 +13,7 @@ MUSL = "libc.musl-x86_64.so.1"
 
 
 def compiled(source=INIT, *flags, arch="x86_64", output="out.so", kind="-shared"):
-    gcc = prefix_of(catalog.compiler(arch, "2_17")) / f"bin/{arch}-conda-linux-gnu-gcc"
+    gcc = compiler_prefix(arch, "2_17") / f"bin/{arch}-conda-linux-gnu-gcc"
     run(
         gcc, kind, "-fPIC", "-fno-builtin", "-xc", "-", "-xnone", "-o", output, *flags, input=source
     )
