@@ -3,8 +3,6 @@
 import difflib
 from collections.abc import Iterable
 
-INTERRUPTED = 130
-
 
 class WheelyardError(Exception):
     """Says what failed and where; `hint` says what to try."""

@@ -4,7 +4,7 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.config.settings import FROM_OPTION
+from wheelyard.record.run import Source
 from wheelyard.errors import UsageError
 from wheelyard.source.snapshot import locate
 from wheelyard.system import terminal
@@ -19,9 +19,8 @@ def command(request: Request, as_json: bool) -> None:
     for name, chosen in (("WY_PYTHON", request.pythons), ("WY_ARCH", request.arches)):
         if len(chosen) > 1:
             raise UsageError("this shows one target", "Give one --python and one --arch.")
-        request = request.setting(
-            FROM_OPTION, **dict.fromkeys([name] * len(chosen), "".join(chosen))
-        )
+        if chosen:
+            request = request.setting(Source.OPTION, **{name: chosen[0]})
     with locate(request.source) as location:
         config = request.layers(location.root).resolve()
     if as_json:
@@ -32,7 +31,7 @@ def command(request: Request, as_json: bool) -> None:
         for name, each in config.masked_values.items()
     ]
     rows += [
-        (f"export {name}={shlex.quote(value)}", "an env")
+        (f"export {name}={shlex.quote(value)}", Source.ENV_FILE)
         for name, value in config.masked_exports.items()
     ]
     terminal.result("\n".join(f"{assignment:<52} # {origin}" for assignment, origin in rows))

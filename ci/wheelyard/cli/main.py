@@ -1,25 +1,32 @@
-"""The entry point, and the one place that prints errors and exits."""
+"""The entry point, and the one place that prints errors and exits.
+
+It imports little at the top, where Ctrl-C would still end in a traceback.
+"""
 
 import io
-import signal
+import os
 import sys
-from typing import NoReturn
-
-from wheelyard.cli.overview import overview
 
 
-def _interrupt(*_: object) -> None:
-    from wheelyard.system import process
+class _QuietPipe(io.FileIO):
+    """Once the reader has gone, as `head` does, the work still ends with its true status."""
 
-    # A second signal must not cut the clean-up short.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
-    process.cancel_all()
-    raise KeyboardInterrupt
+    def write(self, data: "bytes | memoryview") -> int:  # type: ignore[override]
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _reopened(descriptor: int) -> io.TextIOWrapper:
+    stream = io.BufferedWriter(_QuietPipe(descriptor, "w", closefd=False))
+    return io.TextIOWrapper(stream, "utf-8", "backslashreplace", line_buffering=True)
 
 
 def run(arguments: list[str]) -> int:
     if arguments in (["--help"], ["-h"]):
+        from wheelyard.cli.overview import overview
+
         print(overview())
         return 0
     import click
@@ -29,26 +36,27 @@ def run(arguments: list[str]) -> int:
     try:
         return int(group.main(arguments, "wheelyard", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        from wheelyard.system.masking import inert
+
+        shown = io.StringIO()
+        error.show(shown)
+        print(inert(shown.getvalue()), end="", file=sys.stderr)
         return error.exit_code
     except click.Abort:
-        return _explain(KeyboardInterrupt())
-    except BaseException as error:
+        raise KeyboardInterrupt from None
+    except Exception as error:
         return _explain(error)
 
 
-def _explain(error: BaseException) -> int:
+def _explain(error: Exception) -> int:
     from wheelyard import errors
-    from wheelyard.system import terminal
+    from wheelyard.system import interrupts, terminal
 
-    if isinstance(error, KeyboardInterrupt | errors.Cancelled):
-        terminal.say("interrupted")
-        return errors.INTERRUPTED
     if isinstance(error, OSError):
         error = errors.InfraError(
             str(error), "Check the path, its permissions and the free disk space."
         )
-    if not isinstance(error, errors.WheelyardError):
+    if interrupts.received or not isinstance(error, errors.WheelyardError):
         raise error
     terminal.say(f"error: {error.message}", "red")
     if error.hint:
@@ -56,12 +64,26 @@ def _explain(error: BaseException) -> int:
     return error.status
 
 
-def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # `nohup` ignores SIGHUP on purpose.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _interrupt)
-    sys.exit(run(sys.argv[1:]))
+def main() -> None:
+    try:
+        from wheelyard.system import interrupts
+
+        interrupts.listen()
+        if sys.stdout and sys.stderr:
+            sys.stdout, sys.stderr = _reopened(1), _reopened(2)
+        status = run(sys.argv[1:])
+    except BaseException as error:
+        from wheelyard.system import interrupts
+
+        # An import or a library may have turned the interrupt into any other exception.
+        if not interrupts.received and not isinstance(error, KeyboardInterrupt):
+            raise
+    else:
+        if not interrupts.received:
+            interrupts.stop_listening()
+            sys.exit(status)
+    try:
+        print("interrupted", file=sys.stderr, flush=True)
+    finally:
+        # A normal exit would wait for threads that are blocked on the network.
+        os._exit(interrupts.INTERRUPTED)

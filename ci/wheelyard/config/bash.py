@@ -3,26 +3,39 @@
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from wheelyard.config.settings import LISTS, NAMES
-from wheelyard.errors import UsageError, suggest
+from wheelyard.errors import InfraError, UsageError, suggest
 from wheelyard.record.run import Value
 from wheelyard.system import process, resources
 
 TIMEOUT_SECONDS = 30.0
 MAX_FILE_BYTES = 2**20
 _HERE = Path(__file__).parent
-_SHELL_OWN = ("_", "SHLVL", "PWD", "OLDPWD")
+_SHELL_OWN = ("_", "SHLVL", "PWD", "OLDPWD", "PS4", "BASH_XTRACEFD")
+_END = "\0end\0\0\0\0"
+_SETTING_CHANGED = re.compile(r"\b(WY_\w+)(?:\[.*?\])?[+:]?=| (WY_\w+)(?= |$)")
+_TRACED_EXPORT = re.compile(r"(?m)^\++ (?:export|(?:declare|typeset) -\w*x\w*) (?!-n)(.*)")
+_TRACED_NAME = re.compile(r"\$?'(\w+)(?:'\\''|[^'])*'?|(\w+)\S*")
 
 
 @dataclass(frozen=True)
 class Sourced:
     values: dict[str, Value]
     exports: dict[str, str]
+
+
+class _Report(NamedTuple):
+    """One call of __wy_tell in layers.sh."""
+
+    trace: str
+    """What bash ran since the last one, expanded."""
+    kind: str
+    details: list[str]
 
 
 def source_layers(
@@ -32,38 +45,65 @@ def source_layers(
         if layer.stat().st_size > MAX_FILE_BYTES:
             raise UsageError(f"{layer} is over the limit of 1 MiB", "Is it really an env file?")
     given = {**environment, **forced}
-    with tempfile.TemporaryDirectory(prefix="wheelyard-env-") as folder:
-        scratch = Path(folder)
-        pairs = " ".join(f"[{name}]={shlex.quote(value)}" for name, value in forced.items())
-        script = (
-            f"__wy_scratch={shlex.quote(folder)} "
-            f"__wy_loader={shlex.quote(str(_HERE / 'load.sh'))}\n"
-            f"__wy_layers=({shlex.join(map(str, layers))}) __wy_lists='{' '.join(LISTS)}'\n"
-            f"declare -A __wy_forced=({pairs})\n"
-            f"source {shlex.quote(str(_HERE / 'layers.sh'))}"
-        )
-        done = process.run(["bash", "-c", script], cwd=root, env=given, timeout=TIMEOUT_SECONDS)
-        _raise_any_failure(done, scratch, root)
-        values = {}
-        fields = _fields(scratch / "settings")
-        for name, kind, origin, value in zip(*[iter(fields)] * 4, strict=True):
-            values[name] = Value(value, _shown(origin, root))
-            if kind == "array" and name in NAMES and name not in LISTS:
-                raise UsageError(
-                    f"{values[name].origin}: {name} takes one value, not an array",
-                    f'Write {name}="...".',
-                )
-        exported = dict(entry.split("=", 1) for entry in _fields(scratch / "exports"))
+    pairs = " ".join(f"[{name}]={shlex.quote(value)}" for name, value in forced.items())
+    script = (
+        f"__wy_loader={shlex.quote(str(_HERE / 'load.sh'))}\n"
+        f"__wy_layers=({shlex.join(map(str, layers))}) __wy_lists=({' '.join(LISTS)})\n"
+        f"declare -A __wy_forced=({pairs})\n"
+        f"source {shlex.quote(str(_HERE / 'layers.sh'))}"
+    )
+    done = process.run(
+        ["bash", "-c", script], cwd=root, env=given, timeout=TIMEOUT_SECONDS, capture=True
+    )
+    told, _, exported = os.fsdecode(done.stdout).partition(_END)
+    fields = told.split("\0")
+    reports = [
+        _Report(fields[n], fields[n + 1], fields[n + 2 : n + 5])
+        for n in range(0, len(fields) - 4, 5)
+    ]
+    _raise_any_failure(done, reports, root, finished=bool(exported))
+    named = _named_exports(reports)
     exports = {
         name: value
-        for name, value in exported.items()
-        if given.get(name) != value and not name.startswith("WY_") and name not in _SHELL_OWN
+        for name, _, value in (entry.partition("=") for entry in exported.split("\0")[:-1])
+        if (given.get(name) != value or name in named)
+        and not name.startswith(("WY_", "__wy_"))
+        and name not in _SHELL_OWN
     }
-    return Sourced(values, exports)
+    return Sourced(_settings(reports, root), exports)
 
 
-def _fields(path: Path) -> list[str]:
-    return os.fsdecode(path.read_bytes()).split("\0")[:-1] if path.exists() else []
+def _told(reports: Sequence[_Report], kind: str) -> list[list[str]]:
+    return [report.details for report in reports if report.kind == kind]
+
+
+def _settings(reports: Sequence[_Report], root: Path) -> dict[str, Value]:
+    origins = {
+        assigned or named: _shown(place, root)
+        for place, command, _ in _told(reports, "command")
+        for assigned, named in _SETTING_CHANGED.findall(command)
+    }
+    values = {}
+    for name, attributes, value in _told(reports, "setting"):
+        values[name] = Value(value, origins.get(name, ""))
+        if "a" in attributes and name in NAMES and name not in LISTS:
+            raise UsageError(
+                f"{values[name].origin}: {name} takes one value, not an array",
+                f'Write {name}="...".',
+            )
+    return values
+
+
+def _named_exports(reports: Sequence[_Report]) -> set[str]:
+    """What the envs export, whether or not that changes its value."""
+    names = set()
+    for report in reports:
+        for arguments in _TRACED_EXPORT.findall(report.trace):
+            names.update(quoted or bare for quoted, bare in _TRACED_NAME.findall(arguments))
+    for _, command, options in _told(reports, "command"):
+        if "a" in options:
+            names.update(re.findall(r"^(\w+)\+?=", command))
+    return names
 
 
 def _shown(place: str, root: Path) -> str:
@@ -72,11 +112,13 @@ def _shown(place: str, root: Path) -> str:
     return place.removeprefix(f"{root}/")
 
 
-def _raise_any_failure(done: process.Completed, scratch: Path, root: Path) -> None:
+def _raise_any_failure(
+    done: process.Completed, reports: Sequence[_Report], root: Path, *, finished: bool
+) -> None:
     output = done.output
-    for copy, original in reversed([*zip(*[iter(_fields(scratch / "copies"))] * 2, strict=True)]):
-        output = output.replace(copy, original)
-    last_place, last_command = [*_fields(scratch / "last"), "", ""][:2]
+    for copy, original, _ in _told(reports, "copy"):
+        output = output.replace(f"{copy}:", f"{original}:")
+    last_place, last_command, _ = [["", "", ""], *_told(reports, "command")][-1]
     if done.timed_out:
         raise UsageError(
             f"{_shown(last_place, root)}: `{last_command}` timed out after {TIMEOUT_SECONDS:g} s",
@@ -101,10 +143,16 @@ def _raise_any_failure(done: process.Completed, scratch: Path, root: Path) -> No
             f"{_shown(found[1], root)}:{found[2]}: {found[3]}",
             "Envs are bash. Look for an unclosed quote or `if`, or spaces around an `=`.",
         )
-    if failure := _fields(scratch / "failure"):
-        kind, place, detail = failure[:3]
+    if "cannot create temp file" in output:
+        raise InfraError(
+            f"{_shown(last_place, root)}: bash cannot write a temporary file",
+            "Free some space in the temporary folder, or set TMPDIR.",
+        )
+    if failures := _told(reports, "failure"):
+        # The first is the cause of any that follow.
+        kind, place, detail = failures[0]
         raise UsageError(*_explain(kind, _shown(place, root), detail, output))
-    if not (scratch / "exports").exists():
+    if not finished or not done.ok:
         raise UsageError(
             f"{_shown(last_place, root)}: `{last_command}` ended the shell\n{output}".strip(),
             "To leave an env early without an error, use `return`.",

@@ -2,23 +2,23 @@
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard.config import bash
+from wheelyard.config.near_misses import point_out_near_misses
 from wheelyard.config.settings import (
-    FROM_DEFAULTS,
-    FROM_ENVIRONMENT,
-    FROM_OPTION,
+    BUILD_NAMES,
     HANDED_OUT,
+    MACHINE_OWN,
     NAMES,
     SHARED,
     Config,
     parse_settings,
 )
 from wheelyard.errors import UsageError, suggest
-from wheelyard.record.run import Value
+from wheelyard.record.run import Source, Value
 from wheelyard.system import masking, resources
 from wheelyard.system.credentials import without_credentials
 from wheelyard.targets.target import HOST_ARCH, HOST_PYTHON, PYTHONS, Target, is_automatic_env
@@ -41,6 +41,8 @@ class Layers:
     """Values from a plan or a run record. They take the place of the project's automatic envs."""
     temporary_root: bool = False
     """The root is an unpacked sdist, so relative folders must not start from it."""
+    needs: Collection[str] = NAMES
+    """The recorded settings that will be acted on, and so must not have been withheld."""
 
     def overriding(self, origin: str, **values: str) -> "Layers":
         added = {name: Value(value, origin) for name, value in values.items()}
@@ -49,7 +51,7 @@ class Layers:
     def resolve(self, target: Target | None = None) -> Config:
         """With no target, the envs may choose one by setting WY_PYTHON and WY_ARCH."""
         if target:
-            fixed = self.overriding("the target", WY_PYTHON=target.python, WY_ARCH=target.arch)
+            fixed = self.overriding(Source.TARGET, WY_PYTHON=target.python, WY_ARCH=target.arch)
             return fixed._source(target)
         guess = Target(HOST_PYTHON if HOST_PYTHON in PYTHONS else PYTHONS[-2], HOST_ARCH)
         chosen = replace(
@@ -87,9 +89,7 @@ class Layers:
             if masking.is_secret_name(name):
                 masking.learn(value)
         values = {**sourced.values, **self.overrides}
-        for name, each in (self.recorded or {}).items():
-            if name in values and is_default(values[name]) and not is_default(each):
-                values[name] = each
+        values |= self._recorded_in_place_of(values)
         if unset := [name for name in NAMES if name not in values]:
             raise UsageError(f"an env unsets {unset[0]}", "Assign it a value instead.")
         values = {name: values[name] for name in NAMES}
@@ -102,11 +102,24 @@ class Layers:
             settings = replace(settings, compiler_cache_dir=folder)
         return Config(settings, values, sourced.exports, target.variant)
 
+    def _recorded_in_place_of(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        wanted = {
+            name: each
+            for name, each in (self.recorded or {}).items()
+            if name in values and is_default(values[name]) and not is_default(each)
+        }
+        # A replay pins the defaults too. Where one was withheld, today's default stands in.
+        _refuse_withheld(
+            {n: v for n, v in wanted.items() if n in self.needs and Source.DEFAULTS not in v.origin}
+        )
+        return {name: each for name, each in wanted.items() if not each.is_withheld}
+
     def _files(self, target: Target) -> list[Path]:
         own = self.root / "envs"
         files = [resources.ENVS / "defaults"]
         names = self.envs
         if self.recorded is None:
+            point_out_near_misses(own, self.envs)
             files += [own / name for name in target.env_names if (own / name).is_file()]
             names += (target.variant,) if target.variant else ()
         for name in names:
@@ -128,7 +141,29 @@ class Layers:
 
 
 def is_default(value: Value) -> bool:
-    return value.origin.startswith(FROM_DEFAULTS)
+    return value.source is Source.DEFAULTS
+
+
+def carried_overrides(planned: Mapping[str, Value], own: Mapping[str, Value]) -> dict[str, Value]:
+    """What the planner was told applies to every job, apart from facts about its own machine."""
+    carried = {
+        name: each
+        for name, each in planned.items()
+        if (each.source is Source.OPTION or (each.source is Source.ENVIRONMENT and name in SHARED))
+        and name not in (*MACHINE_OWN, *own)
+    }
+    # A part of a plan publishes nothing, so it can do without the destinations.
+    _refuse_withheld({name: each for name, each in carried.items() if name in BUILD_NAMES})
+    return {**{name: each for name, each in carried.items() if not each.is_withheld}, **own}
+
+
+def _refuse_withheld(values: Mapping[str, Value]) -> None:
+    if withheld := {name: each for name, each in values.items() if each.is_withheld}:
+        listed = ", ".join(f"{n}={each.value!r} ({each.origin})" for n, each in withheld.items())
+        raise UsageError(
+            f"part of a recorded setting was withheld as a secret, so it cannot be used: {listed}",
+            f"Give the whole value with --set {next(iter(withheld))}=..., or its env with -e.",
+        )
 
 
 def _require_known(name: str, origin: str) -> None:
@@ -140,7 +175,7 @@ def _require_known(name: str, origin: str) -> None:
 def read_overrides(assignments: Sequence[str]) -> dict[str, Value]:
     """Exported WY_* variables, and then `--set NAME=VALUE`."""
     overrides = {
-        name: Value(value, FROM_ENVIRONMENT)
+        name: Value(value, Source.ENVIRONMENT)
         for name, value in os.environ.items()
         if name.startswith("WY_") and name not in HANDED_OUT
     }
@@ -150,7 +185,7 @@ def read_overrides(assignments: Sequence[str]) -> dict[str, Value]:
             raise UsageError(f"--set {assignment} has no value", "Write --set WY_NAME=VALUE.")
         if name in HANDED_OUT:
             raise UsageError(f"--set: {name} is not a setting", "wheelyard sets it for commands.")
-        overrides[name] = Value(value, FROM_OPTION)
+        overrides[name] = Value(value, Source.OPTION)
     for name, each in overrides.items():
         _require_known(name, each.origin)
     return overrides

@@ -1,15 +1,20 @@
 # shellcheck shell=bash
-# Sources env layers, noting where each setting is assigned and stopping at the first failure.
+# Sources env layers, and stops at the first failure. bash.py makes sense of what it reports.
 #
-# Before this file, layers.py defines __wy_scratch, __wy_loader, __wy_layers, __wy_lists and
-# __wy_forced. Results go to files in $__wy_scratch as NUL-separated fields.
+# Before this file, bash.py defines __wy_loader, __wy_layers, __wy_lists and __wy_forced.
+# Reports go to stdout and not to files, so a full disk cannot drop one. What envs print goes to
+# stderr. Nothing here uses =~, which would overwrite the BASH_REMATCH that an env is about to read.
 
-declare -A __wy_origin=() __wy_copies=()
-__wy_stack=() __wy_file="" __wy_mentioned=() __wy_command="" __wy_where="" __wy_depth=0
-# Nothing here uses =~, which would overwrite the BASH_REMATCH that an env is about to read.
+exec {__wy_out}>&1 >&2
+declare -A __wy_copies=()
+__wy_stack=() __wy_file="" __wy_command="" __wy_where="" __wy_depth=0
 
-__wy_fail() { # kind, place, detail. The first failure is the cause of any that follow.
-  [[ -e $__wy_scratch/failure ]] || printf '%s\0' "$@" >"$__wy_scratch/failure"
+__wy_tell() { # kind, and three details. bash's own trace comes between reports.
+  printf '\0%s\0%s\0%s\0%s\0' "$1" "${2-}" "${3-}" "${4-}" >&"$__wy_out"
+}
+
+__wy_fail() { # kind, place, detail
+  __wy_tell failure "$@"
   exit 1
 }
 
@@ -32,30 +37,13 @@ __wy_as_array() {
   local __wy_text=$__wy_list
   unset "$1"
   declare -ga "$1=()"
-  [[ $__wy_text != *[![:space:]]* ]] || mapfile -d '' "$1" < <(xargs printf '%s\0' <<<"$__wy_text")
-}
-
-# Settles the command that has just run: its origin, and the overrides that it may not change.
-__wy_settle() {
-  local __wy_name
-  for __wy_name in "${__wy_mentioned[@]}"; do
-    case "$__wy_command " in
-      *"$__wy_name"=* | *"$__wy_name"[+:]=* | *"$__wy_name["*"]="* | *" $__wy_name "*)
-        __wy_origin[$__wy_name]=$__wy_where
-        ;;
-    esac
-    if [[ -v __wy_forced[$__wy_name] ]]; then
-      unset "$__wy_name"
-      export "$__wy_name=${__wy_forced[$__wy_name]}"
-    fi
-  done
-  __wy_mentioned=()
+  mapfile -d '' "$1" < <(printf %s "$__wy_text" | xargs -r printf '%s\0')
 }
 
 __wy_before() { # file, line, command
+  local - __wy_name __wy_options=$-
+  set +uxa
   [[ $1 != "$__wy_loader" && $1 != "$__wy_driver" ]] || return 0
-  local -
-  set +u
   if ((BASH_SUBSHELL > __wy_depth)); then
     __wy_depth=$BASH_SUBSHELL
     # `export X=$(...)` hides the substitution's status, so catch it on the way out.
@@ -65,21 +53,19 @@ __wy_before() { # file, line, command
     fi
   fi
   ((BASH_SUBSHELL == 0)) || return 0
-  local __wy_rest=$3 __wy_name
-  __wy_settle
+  # The command that has just run may not change an override.
+  for __wy_name in "${!__wy_forced[@]}"; do
+    unset "$__wy_name"
+    export "$__wy_name=${__wy_forced[$__wy_name]}"
+  done
   __wy_command=$3 __wy_where=${__wy_copies[$1]:-$1}:$2
-  printf '%s\0' "$__wy_where" "$3" >"$__wy_scratch/last"
-  while [[ $__wy_rest == *WY_* ]]; do
-    __wy_rest=${__wy_rest#*WY_}
-    __wy_name=WY_${__wy_rest%%[^A-Za-z0-9_]*}
-    __wy_mentioned+=("$__wy_name")
-    [[ " $__wy_lists " == *" $__wy_name "* ]] || continue
+  __wy_tell command "$__wy_where" "$3" "$__wy_options"
+  for __wy_name in "${__wy_lists[@]}"; do
     case $3 in
       *"$__wy_name+=("* | *"$__wy_name["*) __wy_as_array "$__wy_name" ;;
-      *) __wy_as_words "$__wy_name" ;;
+      *"$__wy_name"*) __wy_as_words "$__wy_name" ;;
     esac
   done
-  return 0
 }
 
 __wy_error() { # status, file, line, command
@@ -91,7 +77,8 @@ __wy_error() { # status, file, line, command
 
 # Chooses the file that `source NAME` means, and leaves what to read in __wy_readable.
 __wy_enter() {
-  local __wy_path=$1 __wy_open __wy_text
+  local - __wy_path=$1 __wy_open __wy_text
+  set +xa
   if [[ $__wy_path != /* ]]; then
     __wy_path=$PWD/$1
     [[ ! -f ${__wy_file%/*}/$1 ]] || __wy_path=${__wy_file%/*}/$1
@@ -103,16 +90,16 @@ __wy_enter() {
   __wy_stack+=("$__wy_path")
   __wy_file=$__wy_path __wy_readable=$__wy_path
   [[ -f $__wy_path ]] || return 0
-  ! IFS= read -r -d '' __wy_text <"$__wy_path" || __wy_fail binary "$__wy_path:1" ""
+  ! IFS= read -r -d '' __wy_text <"$__wy_path" || __wy_fail binary "$__wy_path:1"
   if [[ $__wy_text == *$'\r'* || $__wy_text == $'\xef\xbb\xbf'* ]]; then
-    __wy_readable=$__wy_scratch/copy${#__wy_copies[@]}
-    __wy_copies[$__wy_readable]=$__wy_path
-    printf '%s\0' "$__wy_readable" "$__wy_path" >>"$__wy_scratch/copies"
     __wy_text=${__wy_text#$'\xef\xbb\xbf'}
     __wy_text=${__wy_text//$'\r\n'/$'\n'}
     __wy_text=${__wy_text//$'\r'/$'\n'}
-    # The copy must still find its siblings.
-    printf %s "${__wy_text//BASH_SOURCE/__wy_file}" >"$__wy_readable"
+    # The clean copy must still find its siblings.
+    exec {__wy_open}< <(printf %s "${__wy_text//BASH_SOURCE/__wy_file}")
+    __wy_readable=/dev/fd/$__wy_open
+    __wy_copies[$__wy_readable]=$__wy_path
+    __wy_tell copy "$__wy_readable" "$__wy_path"
   fi
 }
 
@@ -121,24 +108,13 @@ __wy_leave() {
   __wy_file=${__wy_stack[*]: -1}
 }
 
-__wy_report() {
-  local __wy_name __wy_kind
-  __wy_settle
-  for __wy_name in "${!WY_@}"; do
-    local -n __wy_value=$__wy_name
-    __wy_kind=text
-    [[ ${__wy_value[*]@a} != *a* ]] || __wy_kind=array
-    __wy_as_words "$__wy_name"
-    printf '%s\0' "$__wy_name" "$__wy_kind" "${__wy_origin[$__wy_name]}" "${!__wy_name}"
-  done >"$__wy_scratch/settings"
-  env -0 >"$__wy_scratch/exports"
-}
-
 __wy_driver=${BASH_SOURCE[0]}
 # An alias, because inside a function an env's `declare` would make local variables.
 shopt -s expand_aliases
 alias source='builtin source "$__wy_loader"' .='builtin source "$__wy_loader"'
-set -u -E -T -o pipefail
+# Only the trace shows that an env exports a variable which already had that value.
+BASH_XTRACEFD=$__wy_out PS4='+ '
+set -u -E -T -x -o pipefail
 trap '__wy_error $? "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' ERR
 trap '__wy_before "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' DEBUG
 for __wy_layer in "${__wy_layers[@]}"; do
@@ -146,5 +122,12 @@ for __wy_layer in "${__wy_layers[@]}"; do
   builtin source "$__wy_loader" "$__wy_layer"
 done
 trap - DEBUG ERR
-set +eu
-__wy_report
+set +euxa
+for __wy_name in "${!WY_@}"; do
+  declare -n __wy_value=$__wy_name
+  __wy_kind=${__wy_value[*]@a}
+  __wy_as_words "$__wy_name"
+  __wy_tell setting "$__wy_name" "$__wy_kind" "${!__wy_name}"
+done
+__wy_tell end
+env -0 >&"$__wy_out"

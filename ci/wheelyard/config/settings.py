@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from wheelyard.config import values as v
 from wheelyard.errors import UsageError
-from wheelyard.record.run import Value
+from wheelyard.record.run import Source, Value
 from wheelyard.system.masking import MASK, is_secret_name, mask
 from wheelyard.system.units import parse_duration, parse_size
 from wheelyard.targets.target import ARCHES, PYTHONS, Target
@@ -73,6 +73,7 @@ class BuildSettings:
     artifacts: tuple[str, ...] = _as(v.each(v.project_path))
     debug_symbols: bool = _as(v.flag)
     sdist: bool = _as(v.flag)
+    from_sdist: bool | None = _as(v.flag_or_auto)
     build_timeout: float = _as(parse_duration)
 
 
@@ -161,11 +162,15 @@ MACHINE_OWN = (
 )
 """Facts about one machine, which a plan or a record does not carry to another."""
 
-FROM_ENVIRONMENT, FROM_OPTION, FROM_DEFAULTS = (
-    "the environment",
-    "--set",
-    "(built-in) envs/defaults",
+RELEASE_NAMES = (
+    *(f"WY_{each.name.upper()}" for each in (*fields(ReleaseSettings), *fields(VersionSettings))),
+    "WY_MAX_WHEEL_SIZE",
 )
+"""What staging and promotion act on."""
+BUILD_NAMES = tuple(
+    name for name, each in _FIELDS.items() if each not in fields(ReleaseSettings)
+)
+"""What building, checking and testing act on."""
 
 HANDED_OUT = (
     *("WY_PROJECT_DIR", "WY_OUTPUT_DIR", "WY_HOST_PYTHON", "WY_HOST_ARCH", "WY_TODAY"),
@@ -198,7 +203,7 @@ class Config:
         """With folders made absolute, so that they mean the same wherever they are read."""
         texts = {name: each.value for name, each in self.values.items()}
         texts |= {f"WY_{name.upper()}": getattr(self.settings, name) for name in _STORES}
-        return {name: Value(mask(text), self.values[name].origin) for name, text in texts.items()}
+        return {name: Value(text, self.values[name].origin).masked() for name, text in texts.items()}
 
 
 def parse_settings(values: Mapping[str, Value], root: Path) -> Settings:
@@ -206,7 +211,7 @@ def parse_settings(values: Mapping[str, Value], root: Path) -> Settings:
 
     def absolute(name: str) -> Path:
         given = values[f"WY_{name.upper()}"]
-        base = Path.cwd() if given.origin in (FROM_ENVIRONMENT, FROM_OPTION) else root
+        base = Path.cwd() if given.source in (Source.ENVIRONMENT, Source.OPTION) else root
         return (base / Path(given.value).expanduser()).resolve()
 
     parsed: dict[str, Any] = {}

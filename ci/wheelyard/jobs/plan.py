@@ -9,7 +9,8 @@ from wheelyard.builders.backend import Build
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.jobs.session import Session
-from wheelyard.record.plan import LINT, SDIST, Plan, Planned
+from wheelyard.record.plan import LINT, Plan, Planned
+from wheelyard.record.run import SDIST
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.source import project as projects

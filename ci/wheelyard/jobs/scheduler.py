@@ -12,7 +12,8 @@ from wheelyard.jobs import lint, steps
 from wheelyard.jobs.output import Recorder
 from wheelyard.jobs.session import Session
 from wheelyard.jobs.steps import Work
-from wheelyard.record.plan import LINT, SDIST, Plan, Planned
+from wheelyard.record.plan import LINT, Plan, Planned
+from wheelyard.record.run import SDIST
 from wheelyard.record.run import Artifact, RunRecord, TargetRecord
 from wheelyard.source.write_version import write_version
 from wheelyard.system.files import sha256_of

@@ -3,17 +3,22 @@
 from msgspec import Struct
 
 from wheelyard.record.origin import Origin
-from wheelyard.record.run import Value
+from wheelyard.record.run import LINT as LINT
+from wheelyard.record.run import TaskKind, Value, kind_of
 from wheelyard.targets.target import Target
-
-SDIST, LINT = "sdist", "lint"
 
 
 class Planned(Struct, frozen=True):
+    """One task. For the sdist and lint, the target only says whose tools and settings serve."""
+
     id: str
     python: str
     arch: str
     variant: str = ""
+
+    @property
+    def kind(self) -> TaskKind:
+        return kind_of(self.id)
 
     @property
     def target(self) -> Target:
@@ -41,4 +46,4 @@ class Plan(Struct, frozen=True):
 
     @property
     def shipped(self) -> list[str]:
-        return [each.id for each in self.targets if each.id != LINT]
+        return [each.id for each in self.targets if each.kind is not TaskKind.LINT]

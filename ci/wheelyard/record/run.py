@@ -1,20 +1,65 @@
 """run.json: what a run did. Summaries, staging and replay all work from it."""
 
+from enum import Enum, StrEnum, auto
 from typing import Literal
 
 from msgspec import Struct, field
 
 from wheelyard.record.lock import Lock
 from wheelyard.record.origin import Origin
+from wheelyard.system.masking import MASK, mask
 
 Status = Literal["pending", "running", "passed", "failed", "broken", "skipped", "interrupted"]
 """`failed` is the project's fault, and `broken` the infrastructure's."""
 Severity = Literal["error", "warning", "waived"]
 
 
-class Value(Struct, frozen=True):
+class Source(StrEnum):
+    """What gave a setting its value. Each member is also how files and messages name it."""
+
+    DEFAULTS = "(built-in) envs/defaults"
+    ENV_FILE = "an env"
+    ENVIRONMENT = "the environment"
+    OPTION = "--set"
+    TARGET = "the target"
+    PLAN = "the plan"
+
+
+_SOURCES = {each.value: each for each in Source}
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
     value: str
     origin: str
+    """A Source, or a file and its line. Only for people: decide on `source`."""
+    withheld: bool | None = None
+    """Whether masking changed it. Only stored where the text holds a mask, and not by 0.1.0."""
+
+    @property
+    def source(self) -> Source:
+        return _SOURCES.get(self.origin.partition(":")[0], Source.ENV_FILE)
+
+    @property
+    def is_withheld(self) -> bool:
+        return MASK in self.value if self.withheld is None else self.withheld
+
+    def masked(self) -> "Value":
+        shown = mask(self.value)
+        return Value(shown, self.origin, shown != self.value if MASK in shown else None)
+
+
+class TaskKind(Enum):
+    WHEEL = auto()
+    SDIST = auto()
+    LINT = auto()
+
+
+SDIST, LINT = "sdist", "lint"
+"""The ids of the tasks that are not a target's wheel. A job has at most one of each."""
+
+
+def kind_of(task_id: str) -> TaskKind:
+    return {SDIST: TaskKind.SDIST, LINT: TaskKind.LINT}.get(task_id, TaskKind.WHEEL)
 
 
 class CiContext(Struct, frozen=True):
@@ -88,6 +133,10 @@ class TargetRecord(Struct):
     shares_wheel_of: str = ""
     cache_hits: int = 0
     cache_misses: int = 0
+
+    @property
+    def kind(self) -> TaskKind:
+        return kind_of(self.id)
 
     @property
     def failed_step(self) -> Step | None:

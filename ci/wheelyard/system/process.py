@@ -9,25 +9,35 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 
 from wheelyard.errors import Cancelled, InfraError
-from wheelyard.system.masking import LineMasker, plain
+from wheelyard.system import interrupts, watchdog
+from wheelyard.system.masking import LineMasker, mask, plain, printable
 
 Argv = Sequence[str | Path]
 Sink = Callable[[str], object]
 
-_TAIL_CHARACTERS = 200_000
+_TAIL_BYTES = 200_000
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
+_HURRIED_GRACE_SECONDS = 0.7
 _cancelled = threading.Event()
+
+
+class Outcome(Enum):
+    EXITED = auto()
+    KILLED = auto()
+    TIMED_OUT = auto()
 
 
 @dataclass(frozen=True)
 class Completed:
     status: int
     output: str
-    """The end of stderr, and of stdout unless that was captured. Secrets are masked."""
+    """The end of stderr, and of stdout unless that was captured. Not masked: see `shown`."""
     stdout: bytes = b""
     timed_out: bool = False
 
@@ -40,17 +50,34 @@ class Completed:
         return os.fsdecode(self.stdout).strip()
 
     @property
-    def ending(self) -> str:
-        if self.timed_out:
-            return "timed out"
+    def killed_by(self) -> signal.Signals | None:
         # Shells and container engines report a signal as 128 plus its number.
         with suppress(ValueError):
-            number = -self.status if self.status < 0 else self.status - 128
-            return f"was killed by {signal.Signals(number).name}"
+            return signal.Signals(-self.status if self.status < 0 else self.status - 128)
+        return None
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.timed_out:
+            return Outcome.TIMED_OUT
+        return Outcome.KILLED if self.killed_by else Outcome.EXITED
+
+    @property
+    def ending(self) -> str:
+        """The outcome in words, for messages alone."""
+        if self.timed_out:
+            return "timed out"
+        if self.killed_by:
+            return f"was killed by {self.killed_by.name}"
         return f"exited with status {self.status}"
 
+    @cached_property
+    def shown(self) -> str:
+        """The output with secrets masked, to quote from."""
+        return mask(self.output)
+
     def last_lines(self, count: int = 25) -> str:
-        return "\n".join(self.output.strip().splitlines()[-count:])
+        return "\n".join(self.shown.strip().splitlines()[-count:])
 
 
 def shell(command: str) -> list[str]:
@@ -63,8 +90,17 @@ def cancel_all() -> None:
 
 
 def pause(seconds: float) -> None:
-    if _cancelled.wait(seconds):
-        raise Cancelled
+    """Sleeps, and raises Cancelled after Ctrl-C. It polls, as a signal handler takes no lock."""
+    deadline = time.monotonic() + seconds
+    while not (interrupts.received or _cancelled.is_set()):
+        if (left := deadline - time.monotonic()) <= 0:
+            return
+        time.sleep(min(left, _POLL_SECONDS))
+    raise Cancelled
+
+
+def _grace() -> float:
+    return _HURRIED_GRACE_SECONDS if interrupts.received else _GRACE_SECONDS
 
 
 def run(
@@ -92,9 +128,11 @@ def run(
             finally:
                 os.close(writing)
             try:
+                watchdog.watch(child.pid)
                 output, timed_out = _follow(child, reading, timeout, sink, cancellable)
             finally:
                 _end_session(child)
+                watchdog.forget(child.pid)
         finally:
             os.close(reading)
         out.seek(0)
@@ -124,7 +162,7 @@ def held_open(argv: Argv, *, ready: str, abandon: Callable[[], None]) -> Iterato
         finally:
             child.stdin.close()
             with suppress(subprocess.TimeoutExpired):
-                child.wait(5 * _GRACE_SECONDS)
+                child.wait(_grace() if interrupts.received else 5 * _grace())
             if child.returncode != 0:
                 abandon()
             _end_session(child)
@@ -180,14 +218,7 @@ def _follow(
 ) -> tuple[str, bool]:
     deadline = time.monotonic() + (timeout or float("inf"))
     masker = LineMasker()
-    tail = ""
-
-    def emit(text: str) -> None:
-        nonlocal tail
-        tail = (tail + text)[-_TAIL_CHARACTERS:]
-        if sink and text:
-            sink(text)
-
+    tail = bytearray()
     pipe_open, timed_out = True, False
     while pipe_open or child.returncode is None:
         if cancellable:
@@ -201,18 +232,25 @@ def _follow(
         elif select.select([pipe], [], [], _POLL_SECONDS)[0]:
             chunk = os.read(pipe, 65536)
             pipe_open = bool(chunk)
-            emit(masker.feed(chunk))
+            tail += chunk
+            del tail[: -_TAIL_BYTES - 1]
+            if sink and (lines := masker.feed(chunk)):
+                sink(lines)
         elif child.poll() is not None:
             # Something that it left in the background still holds the pipe.
             break
-    emit(masker.finish())
-    return tail, timed_out
+    if sink and (rest := masker.finish()):
+        sink(rest)
+    if len(tail) > _TAIL_BYTES:
+        # The cut may have gone through a secret, which masking would then not know.
+        del tail[: tail.find(b"\n", 0, -1) + 1 or _TAIL_BYTES // 2]
+    return printable(tail.decode(errors="replace")), timed_out
 
 
 def _end_session(leader: subprocess.Popen[bytes]) -> None:
     """Goes by session, because ninja and others put each child in a process group of its own."""
     for ending in (signal.SIGTERM, signal.SIGKILL):
-        deadline = time.monotonic() + _GRACE_SECONDS
+        deadline = time.monotonic() + _grace()
         signalled: set[int] = set()
         while (members := _session_members(leader.pid)) and time.monotonic() < deadline:
             for pid in members - signalled:
