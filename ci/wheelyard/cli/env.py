@@ -4,8 +4,8 @@ import click
 
 from wheelyard.cli import options
 from wheelyard.config.request import Request
-from wheelyard.record.run import Source
 from wheelyard.errors import UsageError
+from wheelyard.record.run import Source
 from wheelyard.source.snapshot import locate
 from wheelyard.system import terminal
 

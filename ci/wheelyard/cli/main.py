@@ -7,15 +7,19 @@ import io
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
 
 class _QuietPipe(io.FileIO):
     """Once the reader has gone, as `head` does, the work still ends with its true status."""
 
-    def write(self, data: "bytes | memoryview") -> int:  # type: ignore[override]
+    def write(self, data: "ReadableBuffer") -> int:
         try:
             return super().write(data)
         except BrokenPipeError:
-            return len(data)
+            return memoryview(data).nbytes
 
 
 def _reopened(descriptor: int) -> io.TextIOWrapper:

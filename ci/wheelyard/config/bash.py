@@ -96,7 +96,7 @@ def _settings(reports: Sequence[_Report], root: Path) -> dict[str, Value]:
 
 def _named_exports(reports: Sequence[_Report]) -> set[str]:
     """What the envs export, whether or not that changes its value."""
-    names = set()
+    names: set[str] = set()
     for report in reports:
         for arguments in _TRACED_EXPORT.findall(report.trace):
             names.update(quoted or bare for quoted, bare in _TRACED_NAME.findall(arguments))

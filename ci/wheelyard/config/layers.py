@@ -93,14 +93,16 @@ class Layers:
         if unset := [name for name in NAMES if name not in values]:
             raise UsageError(f"an env unsets {unset[0]}", "Assign it a value instead.")
         values = {name: values[name] for name in NAMES}
-        settings = parse_settings(values, Path.cwd() if self.temporary_root else self.root)
+        settings = parse_settings(
+            values, Path.cwd() if self.temporary_root else self.root, self.output
+        )
         if is_default(values["WY_COMPILER_CACHE_DIR"]):
             folder = settings.cache_dir / "ccache"
             values["WY_COMPILER_CACHE_DIR"] = Value(
                 str(folder), values["WY_COMPILER_CACHE_DIR"].origin
             )
             settings = replace(settings, compiler_cache_dir=folder)
-        return Config(settings, values, sourced.exports, target.variant)
+        return Config(settings, values, sourced.exports, target.variant, self.root)
 
     def _recorded_in_place_of(self, values: Mapping[str, Value]) -> dict[str, Value]:
         wanted = {

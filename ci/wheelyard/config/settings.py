@@ -47,6 +47,9 @@ class ToolchainSettings:
     conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
     native_packages: tuple[str, ...] = _as(v.words)
     cache_dir: Path = _as(_folder)
+    cache_size: int | None = _as(v.limit)
+    host_programs: tuple[str, ...] = _as(v.words)
+    cxx_runtime: str = _as(v.one_of("auto", "system", "bundled"))
     work_dir: str = _as(v.matching(r"[\w./@+-]*", "a path with no spaces or special characters"))
     jobs: int | None = _as(v.job_count)
     job_memory: int = _as(parse_size)
@@ -98,6 +101,8 @@ class GateSettings:
     waive: tuple[str, ...] = _as(v.words)
     pypi_rules: bool | None = _as(v.flag_or_auto)
     check_extras: tuple[str, ...] = _as(v.each(v.project_name))
+    check_requires: tuple[str, ...] = _as(v.words)
+    check_after: tuple[str, ...] = _as(v.words)
     check_imports: tuple[str, ...] = _as(v.words)
     check_bats: tuple[str, ...] = _as(v.each(v.project_path))
     check_timeout: float = _as(parse_duration)
@@ -159,6 +164,7 @@ LISTS = tuple(name for name, each in _FIELDS.items() if each.type == tuple[str, 
 MACHINE_OWN = (
     *("WY_CACHE_DIR", "WY_COMPILER_CACHE_DIR", "WY_COMPILER_CACHE_SIZE", "WY_WORK_DIR", "WY_JOBS"),
     *("WY_JOB_MEMORY", "WY_CONDA_CHANNEL", "WY_SHARED_CACHE_URL", "WY_SHARED_CACHE_MODE"),
+    "WY_CACHE_SIZE",
 )
 """Facts about one machine, which a plan or a record does not carry to another."""
 
@@ -167,9 +173,7 @@ RELEASE_NAMES = (
     "WY_MAX_WHEEL_SIZE",
 )
 """What staging and promotion act on."""
-BUILD_NAMES = tuple(
-    name for name, each in _FIELDS.items() if each not in fields(ReleaseSettings)
-)
+BUILD_NAMES = tuple(name for name, each in _FIELDS.items() if each not in fields(ReleaseSettings))
 """What building, checking and testing act on."""
 
 HANDED_OUT = (
@@ -189,6 +193,8 @@ class Config:
     exports: Mapping[str, str]
     """Other variables that the envs export, for builds and tests."""
     variant: str = ""
+    root: Path = Path()
+    """The project's folder, which the layers were read from."""
 
     @property
     def target(self) -> Target:
@@ -203,16 +209,22 @@ class Config:
         """With folders made absolute, so that they mean the same wherever they are read."""
         texts = {name: each.value for name, each in self.values.items()}
         texts |= {f"WY_{name.upper()}": getattr(self.settings, name) for name in _STORES}
-        return {name: Value(text, self.values[name].origin).masked() for name, text in texts.items()}
+        return {
+            name: Value(text, self.values[name].origin).masked() for name, text in texts.items()
+        }
 
 
-def parse_settings(values: Mapping[str, Value], root: Path) -> Settings:
+def parse_settings(values: Mapping[str, Value], root: Path, output: Path) -> Settings:
     """Relative folders start from `root`, or from here if the command line gave them."""
 
     def absolute(name: str) -> Path:
         given = values[f"WY_{name.upper()}"]
         base = Path.cwd() if given.source in (Source.ENVIRONMENT, Source.OPTION) else root
-        return (base / Path(given.value).expanduser()).resolve()
+        path = base / Path(given.value).expanduser()
+        # A build can plant a link in the output folder. Unresolved, the store sees and refuses it.
+        if name in _STORES and path.is_relative_to(output) and ".." not in path.parts:
+            return path
+        return path.resolve()
 
     parsed: dict[str, Any] = {}
     for name, each in _FIELDS.items():

@@ -6,10 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.jobs.definitions import Check
-from wheelyard.jobs.output import TargetLog
-from wheelyard.jobs.steps import Work, workspace_for
+from wheelyard.jobs.task import Bench, Made
 from wheelyard.system import git, terminal
-from wheelyard.system.files import remove_tree, write_whole
+from wheelyard.system.files import write_whole
 from wheelyard.system.process import shell
 from wheelyard.workspace import venvs
 from wheelyard.workspace.workspace import Workspace
@@ -18,32 +17,30 @@ ALL_FILES = "--all"
 _FILES_PER_COMMAND = 500
 
 
-def lint(work: Work, log: TargetLog, since: str = "") -> None:
-    """`since` is a revision, ALL_FILES, or empty for the branch that this one would merge into."""
+def lint(bench: Bench, made: Made) -> Made:
     from wheelyard.report.render import junit_xml
 
-    reports = work.recorder.output / "junit" / work.id
-    with workspace_for(work, log) as workspace, log.step("lint"):
-        remove_tree(reports)
-        # A copy, so that a formatter cannot rewrite the checkout.
-        project = work.session.snapshot.copy_to(workspace.folder / "src")
-        files = (
-            work.lint_files
-            if work.lint_files is not None
-            else _files_to_check(work, project, since)
-        )
-        log.entry.linted = files
-        cases = []
-        for check in work.session.job.checks:
-            matching = [name for name in files if _matches(name, check.files)]
-            if matching or not check.files:
-                failure = _run(workspace, check, project, matching)
-                cases.append(
-                    ("lint", check.name, failure and f"the check {check.name} failed", failure)
-                )
-        write_whole(reports / "lint.xml", junit_xml("lint", cases).encode())
-        if failed := [name for _, name, message, _ in cases if message]:
-            raise WorkError(f"these checks failed: {', '.join(failed)}")
+    task, workspace, log = bench.task, bench.workspace, bench.log
+    log.clear_reports()
+    # A copy, so that a formatter cannot rewrite the checkout.
+    project = task.session.snapshot.copy_to(workspace.folder / "src")
+    files = _files_to_check(bench, project) if task.lint_files is None else list(task.lint_files)
+    log.entry.linted = files
+    cases = []
+    for check in task.session.job.checks:
+        matching = [name for name in files if _matches(name, check.files)]
+        if matching or not check.files:
+            failure = _run(workspace, check, project, matching)
+            cases.append(
+                ("lint", check.name, failure and f"the check {check.name} failed", failure)
+            )
+    # A report with no case would say that something should have run and did not.
+    if cases:
+        write_whole(task.results / "lint.xml", junit_xml("lint", cases).encode())
+        log.keep_reports(task.results)
+    if failed := [name for _, name, message, _ in cases if message]:
+        raise WorkError(f"these checks failed: {', '.join(failed)}")
+    return made
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -55,13 +52,14 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     )
 
 
-def _files_to_check(work: Work, project: Path, since: str) -> list[str]:
+def _files_to_check(bench: Bench, project: Path) -> list[str]:
+    session, since = bench.task.session, bench.task.lint_since
     found = (path.relative_to(project) for path in project.rglob("*") if path.is_file())
     everything = sorted(str(path) for path in found if ".git" not in path.parts)
-    root, origin = work.session.location.root, work.session.snapshot.origin
+    root, origin = session.location.root, session.snapshot.origin
     if since == ALL_FILES or not origin.commit:
         return everything
-    branch = work.recorder.record.ci.base_branch or work.config.settings.main_branch
+    branch = bench.record.ci.base_branch or bench.settings.main_branch
     for revision in [since] if since else [f"origin/{branch}", branch]:
         if (base := git.attempt(root, "merge-base", "--end-of-options", revision, "HEAD")).ok:
             changed = set(

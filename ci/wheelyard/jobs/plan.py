@@ -9,14 +9,15 @@ from wheelyard.builders.backend import Build
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.jobs.session import Session
-from wheelyard.record.plan import LINT, Plan, Planned
-from wheelyard.record.run import SDIST
+from wheelyard.record.plan import Plan, Planned
+from wheelyard.record.run import LINT, SDIST
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.source import project as projects
 from wheelyard.source.versions import nightly_version, tag_versions
 from wheelyard.system import documents, terminal
-from wheelyard.targets.target import HOST_ARCH
+from wheelyard.targets.cpus import HOST_ARCH
+from wheelyard.targets.interpreters import Interpreter
 from wheelyard.workspace.workspace import open_workspace
 
 
@@ -25,10 +26,9 @@ def expects_abi3(session: Session, config: Config) -> bool:
     return projects.may_be_abi3(session.snapshot.project) if declared is None else declared
 
 
-def make_plan(session: Session) -> Plan:
+def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool = False) -> Plan:
     job, first, origin = session.job, session.configs[0], session.snapshot.origin
     settings = first.settings
-    identity = _identify(session) if "build" in job.steps else projects.Identity()
     configs = [c for c in session.configs if "build" in job.steps and identity.admits(c.target)]
     needs = f"{identity.name or 'the project'} requires Python {identity.requires_python}"
     passed_over = {c.target.id: needs for c in session.configs if not identity.admits(c.target)}
@@ -36,7 +36,9 @@ def make_plan(session: Session) -> Plan:
         terminal.say(f"{name}: passed over, as {needs}")
     if passed_over and not configs:
         raise UsageError(f"there is nothing to build: {needs}", "Choose another with --python.")
-    version = _nightly(session, identity) if settings.nightly and configs else identity.version
+    version = identity.version
+    if settings.nightly and configs:
+        version = _nightly(session, identity, rehearsal)
     if settings.release and version:
         preflight.refuse(
             list(preflight.version_problems(identity.name, version, origin.commit_tags))
@@ -45,10 +47,10 @@ def make_plan(session: Session) -> Plan:
     slices: dict[object, list[str]] = {}
     for config in configs:
         # Pythons that may share an abi3 wheel must be built by one job.
-        together = expects_abi3(session, config) and not config.target.python.endswith("t")
-        slices.setdefault(
-            replace(config.target, python="") if together else config.target, []
-        ).append(config.target.id)
+        target = config.target
+        together = expects_abi3(session, config) and _interpreter(config).has_stable_abi
+        key = (target.arch, target.variant) if together else target
+        slices.setdefault(key, []).append(target.id)
     targets = [Planned(c.target.id, c.target.python, c.target.arch, c.variant) for c in configs]
     helper = _prefer_native(configs or list(session.configs)).target
     wanted = {
@@ -76,14 +78,21 @@ def make_plan(session: Session) -> Plan:
     )
 
 
+def _interpreter(config: Config) -> Interpreter:
+    return Interpreter.parse(config.target.python)
+
+
 def _prefer_native(configs: list[Config]) -> Config:
     return min(
         reversed(configs),
-        key=lambda config: (config.target.arch != HOST_ARCH, "t" in config.target.python),
+        key=lambda config: (config.target.arch != HOST_ARCH, _interpreter(config).free_threaded),
     )
 
 
-def _identify(session: Session) -> projects.Identity:
+def identify(session: Session) -> projects.Identity:
+    """The project's name, version and Pythons. It asks the backend only if it must."""
+    if "build" not in session.job.steps:
+        return projects.Identity()
     settings, project = session.configs[0].settings, session.snapshot.project
     if not settings.build_command:
         projects.require_project(project, session.location.given)
@@ -122,7 +131,7 @@ def _identify(session: Session) -> projects.Identity:
     return replace(identity, version=settings.version or identity.version)
 
 
-def _nightly(session: Session, identity: projects.Identity) -> str:
+def _nightly(session: Session, identity: projects.Identity, rehearsal: bool) -> str:
     settings = session.configs[0].settings
     released = tag_versions(session.snapshot.all_tags, identity.name)
     if settings.nightly_bump == "auto":
@@ -132,7 +141,7 @@ def _nightly(session: Session, identity: projects.Identity) -> str:
             network_timeout=min(settings.network_timeout, 15),
         )
         real = Destinations(hurried, session.request.output)
-        for destinations in (real, real.rehearsal()):
+        for destinations in (real, real.rehearsal()) if rehearsal else (real,):
             for name in {identity.name, settings.nightly_name or identity.name}:
                 try:
                     released.update(destinations.released(name))

@@ -1,25 +1,24 @@
 """A job from start to end: plan, build every target, publish."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from wheelyard.config.layers import carried_overrides
 from wheelyard.config.request import Request
-from wheelyard.config.settings import FROM_ENVIRONMENT, FROM_OPTION, MACHINE_OWN, SHARED
-from wheelyard.errors import UsageError, WorkError, suggest
+from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
-from wheelyard.jobs import output as outputs
 from wheelyard.jobs import publishing
-from wheelyard.jobs.output import Recorder
-from wheelyard.jobs.plan import make_plan
-from wheelyard.jobs.scheduler import run_plan
+from wheelyard.jobs.plan import identify, make_plan
+from wheelyard.jobs.recording import adopt as adopt
+from wheelyard.jobs.recording import recording as recording
+from wheelyard.jobs.scheduler import run_plan, write_planned_version
 from wheelyard.jobs.session import Session, open_session
-from wheelyard.record.plan import LINT, Plan
-from wheelyard.record.run import TargetRecord, Value
+from wheelyard.record.output import open_output
+from wheelyard.record.plan import Plan
+from wheelyard.record.recorder import Recorder
+from wheelyard.record.run import LINT, Source, TargetRecord, Value
 from wheelyard.release.destinations import Destinations
-from wheelyard.system import documents
-from wheelyard.system.files import write_whole
-from wheelyard.system.masking import MASK
+from wheelyard.source.project import Identity
 from wheelyard.workspace.machine import Peers
 
 
@@ -28,15 +27,17 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         publishes = "publish" in session.job.steps and not request.debugging
         if upload:
             _require_uploadable(session)
-        with recording(session) as recorder:
-            plan = make_plan(session)
-            built = [c.settings for c in session.configs if c.target.id not in plan.passed_over]
-            session = replace(session, peers=Peers(built))
+        plan = make_plan(session, _identify_or_record(session), rehearsal=not upload)
+        built = [c.settings for c in session.configs if c.target.id not in plan.passed_over]
+        session = replace(session, peers=Peers(built))
+        write_planned_version(session, plan)
+        # Whatever can refuse the command comes before this, which clears the last run's results.
+        with recording(session, for_plan=publishes) as recorder:
             adopt(plan, recorder)
             run_plan(session, plan, recorder, [each.id for each in plan.targets])
             _require_agreeing_wheels(session, recorder)
             if publishes and not recorder.errors:
-                write_whole(request.output / outputs.PLAN, documents.encode(plan))
+                recorder.folder.save(plan)
                 publishing.publish_run(plan, recorder, session.configs[0], upload=upload)
     return recorder
 
@@ -50,18 +51,18 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         if name not in known:
             raise UsageError(f"the plan has no target {name!r}", suggest(name, known))
     overrides = {
-        **_carried_overrides(plan),
-        **request.overrides,
-        "WY_DATE": Value(plan.date, "the plan"),
+        **carried_overrides(plan.settings, request.overrides),
+        "WY_DATE": Value(plan.date, Source.PLAN),
     }
     request = replace(request, envs=plan.envs + request.envs, overrides=overrides)
     every = list(dict.fromkeys(each.target for each in plan.targets))
     with open_session(request, job, every) as whole:
         origin = whole.snapshot.origin
         if (origin.commit, origin.sha256) != (plan.source.commit, plan.source.sha256):
+            alike = origin.identity == plan.source.identity
+            found = f"{origin.identity} with other changes" if alike else origin.identity
             raise UsageError(
-                f"the plan is for {plan.source.identity}, but this source is {origin.identity}"
-                + " with other changes" * (origin.identity == plan.source.identity),
+                f"the plan is for {plan.source.identity}, but this source is {found}",
                 "Check out the planned commit. `git status` must show no edit or untracked file.",
             )
         ours = {known[name].target for name in ids}
@@ -70,6 +71,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         )
         here = [config.settings for config in session.configs]
         session = replace(session, peers=Peers(here, whole.peers.here))
+        write_planned_version(session, plan)
         with recording(session) as recorder:
             adopt(plan, recorder, with_passed_over=False)
             run_plan(session, plan, recorder, ids)
@@ -83,49 +85,27 @@ def run_lint(request: Request, since: str) -> Recorder:
             raise UsageError(
                 "the project has no code checks", "Add some under `lint` in wheelyard.yaml."
             )
+        plan = make_plan(session, Identity())
         with recording(session, amend=True) as recorder:
-            run_plan(session, make_plan(session), recorder, [LINT], lint_since=since)
+            run_plan(session, plan, recorder, [LINT], lint_since=since)
     return recorder
 
 
 def plan_job(request: Request, job: str) -> Plan:
     with open_session(request, job) as session:
-        plan = make_plan(session)
-    outputs.claim(request.output)
-    write_whole(request.output / outputs.PLAN, documents.encode(plan))
+        plan = make_plan(session, identify(session))
+    with open_output(request.output, for_plan=True) as folder:
+        folder.save(plan)
     return plan
 
 
-@contextmanager
-def recording(session: Session, *, amend: bool = False) -> Iterator[Recorder]:
-    record = outputs.new_record(
-        session.job.name, session.configs[0].settings.date, session.snapshot.origin
-    )
-    record.diff, record.steps = session.snapshot.diff, list(session.job.steps)
-    with outputs.recording(session.request.output, record, amend=amend) as recorder:
-        yield recorder
-
-
-def adopt(plan: Plan, recorder: Recorder, *, with_passed_over: bool = True) -> None:
-    record = recorder.record
-    record.project, record.version, record.source_version = (
-        plan.project,
-        plan.version,
-        plan.source_version,
-    )
-    for name, reason in plan.passed_over.items() if with_passed_over else ():
-        record.targets.append(TargetRecord(name, "", "", status="skipped", reason=reason))
-
-
-def _carried_overrides(plan: Plan) -> dict[str, Value]:
-    """What the planner was told applies to every job, apart from facts about its own machine."""
-    return {
-        name: each
-        for name, each in plan.settings.items()
-        if (each.origin == FROM_OPTION or (each.origin == FROM_ENVIRONMENT and name in SHARED))
-        and name not in MACHINE_OWN
-        and MASK not in each.value
-    }
+def _identify_or_record(session: Session) -> Identity:
+    """A backend that fails is no refusal. It is a failed run, which no old result may hide."""
+    try:
+        return identify(session)
+    except (WorkError, InfraError):
+        with recording(session):
+            raise
 
 
 def _require_uploadable(session: Session) -> None:

@@ -1,35 +1,32 @@
-"""Runs a plan's entries side by side, and delivers the files of those that pass."""
+"""Runs a plan's tasks side by side, each through its steps."""
 
-import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import ExitStack
+from dataclasses import replace
 
 from packaging.version import Version
 
-from wheelyard.config.settings import Config
-from wheelyard.jobs import lint, steps
-from wheelyard.jobs.output import Recorder
+from wheelyard.jobs.delivery import deliver
+from wheelyard.jobs.recording import new_entry as new_entry
+from wheelyard.jobs.sdists import builds_from_sdist
 from wheelyard.jobs.session import Session
-from wheelyard.jobs.steps import Work
-from wheelyard.record.plan import LINT, Plan, Planned
-from wheelyard.record.run import SDIST
-from wheelyard.record.run import Artifact, RunRecord, TargetRecord
+from wheelyard.jobs.steps import STEPS
+from wheelyard.jobs.task import Bench, Made, Task, open_bench
+from wheelyard.record.plan import Plan, Planned
+from wheelyard.record.recorder import Recorder
+from wheelyard.record.run import RunRecord, TaskKind
 from wheelyard.source.write_version import write_version
-from wheelyard.system.files import sha256_of
+from wheelyard.system import process
 from wheelyard.workspace.pins import Pins
 
 
-def new_entry(name: str, config: Config) -> TargetRecord:
-    target = config.target
-    return TargetRecord(
-        name,
-        target.python,
-        target.arch,
-        target.variant,
-        settings=config.masked_values,
-        exports=config.masked_exports,
-    )
+def write_planned_version(session: Session, plan: Plan) -> None:
+    """Into the snapshot. It may refuse, so it comes before the last run's results are cleared."""
+    if plan.version and plan.version != plan.source_version:
+        versions = Version(plan.source_version), Version(plan.version)
+        files = session.configs[0].settings.version_files
+        write_version(session.snapshot.project, *versions, files)
 
 
 def run_plan(
@@ -41,111 +38,92 @@ def run_plan(
     replayed: RunRecord | None = None,
     lint_since: str = "",
 ) -> None:
-    works = _prepare(session, plan, recorder, [each for each in plan.targets if each.id in ids])
-    for work in works:
-        if replayed:
-            before = next(each for each in replayed.targets if each.id == work.id)
-            keys = before.toolchain.items()
-            locks = {name: replayed.locks[key] for name, key in keys if key in replayed.locks}
-            work.pins, work.lint_files = Pins(locks, before.requirements), before.linted
-    entries = {work.id: new_entry(work.id, work.config) for work in works}
+    wanted = [each for each in plan.targets if each.id in ids]
+    tasks = _tasks(session, plan, wanted, replayed, lint_since)
+    by_id = {task.id: task for task in tasks}
+    entries = {each.id: new_entry(each.id, by_id[each.id].config) for each in wanted}
     record = recorder.record
-    record.targets = [
-        *(each for each in record.targets if each.id not in entries),
-        *entries.values(),
-    ]
+    record.targets = [*(e for e in record.targets if e.id not in entries), *entries.values()]
+    results: dict[str, Made] = {}
 
-    def run(work: Work) -> None:
+    def run(task: Task) -> None:
         try:
-            with recorder.target(entries[work.id]) as log:
-                if work.id == LINT:
-                    lint.lint(work, log, lint_since)
-                else:
-                    (steps.build_sdist if work.id == SDIST else steps.build_wheel)(work, log)
+            with recorder.target(entries[task.id]) as log, open_bench(task, log, record) as bench:
+                for made in _through_steps(bench):
+                    results[task.id] = made
         finally:
-            if not work.built.done():
-                work.built.set_result(None)
+            if not task.offered.done():
+                task.offered.set_result(Made())
 
     # Compilers queue for the cores among themselves. The spare targets fill the gaps while
     # others wait for a container, the network or a file that a sibling is compiling.
     jobs = session.machine.jobs
     pool = ThreadPoolExecutor(2 * jobs if jobs > 1 else 1)
     try:
-        list(pool.map(run, works))
+        list(pool.map(run, tasks))
     finally:
         pool.shutdown(cancel_futures=True)
-        for work in works:
-            _deliver(work, entries)
-        for entry in entries.values():
-            if entry.shares_wheel_of and entry.status == "passed":
-                entry.artifacts = [
-                    a for a in entries[entry.shares_wheel_of].artifacts if a.kind == "wheel"
-                ]
+        deliver([(by_id[id], results[id]) for id in entries if id in results], entries, recorder)
 
 
-def _prepare(
-    session: Session, plan: Plan, recorder: Recorder, wanted: Sequence[Planned]
-) -> list[Work]:
+def _through_steps(bench: Bench) -> Iterator[Made]:
+    """Yields after each step, so that what was made before a failure can be kept."""
+    made = Made()
+    for step in STEPS[bench.task.kind]:
+        if not step.when(bench, made):
+            continue
+        with ExitStack() as stack:
+            if step.fills_a_core:
+                stack.enter_context(bench.task.session.machine.cores)
+            process.pause(0)
+            if step.recorded:
+                stack.enter_context(bench.log.step(step.name))
+            made = step.run(bench, made)
+        yield made
+
+
+def _tasks(
+    session: Session,
+    plan: Plan,
+    wanted: Sequence[Planned],
+    replayed: RunRecord | None,
+    lint_since: str,
+) -> list[Task]:
+    """In the order to start them: a task only ever waits for an earlier one."""
     configs = {config.target: config for config in session.configs}
-    settings = session.configs[0].settings
-    if plan.version and plan.version != plan.source_version:
-        versions = Version(plan.source_version), Version(plan.version)
-        write_version(session.snapshot.project, *versions, settings.version_files)
-    works: list[Work] = []
-    for planned in wanted:
-        work = Work(session, plan, recorder, configs[planned.target], planned.id)
-        if planned.id not in (SDIST, LINT):
-            platform = (planned.arch, planned.variant, work.config.settings.manylinux)
-            work.older = [
-                each
-                for each in works
-                if (each.config.target.arch, each.config.variant, each.config.settings.manylinux)
-                == platform
-            ]
-            # Other artifacts depend on the platform alone, so its first Python supplies them.
-            work.collects_artifacts = planned is next(
-                p for p in plan.targets if (p.arch, p.variant) == platform[:2]
-            )
-        works.append(work)
-    return works
+    tasks: list[Task] = []
+    for planned in sorted(wanted, key=lambda each: each.kind is not TaskKind.SDIST):
+        config = configs[planned.target]
+        task = Task(session, plan, config, planned.id, planned.kind, lint_since=lint_since)
+        if task.kind is TaskKind.WHEEL:
+            task = _among(task, tasks)
+        tasks.append(_as_recorded(task, replayed) if replayed else task)
+    return tasks
 
 
-def _deliver(work: Work, entries: Mapping[str, TargetRecord]) -> None:
-    entry, found, output = entries[work.id], work.inspection, work.recorder.output
-    if not found or entry.shares_wheel_of:
-        return
-    settings = work.config.settings
-    # Variants that nothing tells apart would overwrite each other's wheels.
-    subfolder = "" if settings.local_version else work.config.variant * (work.id != SDIST)
-    users = [entry, *(each for each in entries.values() if each.shares_wheel_of == work.id)]
-    if any(each.status != "passed" for each in users):
-        _move(found.path, output / "rejected" / subfolder)
-        return
-    folder = Path("wheels" if found.name else "artifacts", subfolder)
-    main = found.artifact(settings, str(folder / found.path.name))
-    _move(found.path, output / folder)
-    entry.artifacts = [main]
-    for path in work.other_files:
-        size, digest = path.stat().st_size, sha256_of(path)
-        _move(path, output / "artifacts")
-        entry.artifacts.append(
-            Artifact(
-                path.name,
-                "other",
-                size,
-                digest,
-                main.project,
-                main.version,
-                f"artifacts/{path.name}",
-            )
-        )
-    record = work.recorder.record
-    record.project = record.project or main.project
-    record.version = record.version or (
-        main.version.partition("+")[0] if settings.local_version else main.version
+def _among(task: Task, earlier: Sequence[Task]) -> Task:
+    def platform(each: Task) -> tuple[str, ...]:
+        return each.config.target.arch, each.config.variant, each.config.settings.manylinux
+
+    # Other artifacts depend on the platform alone, so its first Python supplies them.
+    first = next(p for p in task.plan.targets if (p.arch, p.variant) == platform(task)[:2])
+    return replace(
+        task,
+        older=[e for e in earlier if e.kind is TaskKind.WHEEL and platform(e) == platform(task)],
+        collects_artifacts=first.id == task.id,
+        from_sdist=builds_from_sdist(task.config.settings),
+        sdist_task=next((each for each in earlier if each.kind is TaskKind.SDIST), None),
     )
 
 
-def _move(path: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.move(path, folder / path.name)
+def _as_recorded(task: Task, replayed: RunRecord) -> Task:
+    before = next(each for each in replayed.targets if each.id == task.id)
+    keys = before.toolchain.items()
+    locks = {name: replayed.locks[key] for name, key in keys if key in replayed.locks}
+    return replace(
+        task,
+        pins=Pins(locks, before.requirements),
+        lint_files=before.linted,
+        # A run from before this setting built its wheels from the checkout.
+        from_sdist=task.from_sdist and "WY_FROM_SDIST" in before.settings,
+    )

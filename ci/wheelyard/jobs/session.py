@@ -35,27 +35,25 @@ def job_named(location: Location, name: str | None) -> Job:
 
 
 def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
-    def overridden(name: str) -> tuple[str, ...]:
-        return (
-            (getattr(layers.resolve().settings, name[3:].lower()),)
-            if name in layers.overrides
-            else ()
-        )
-
-    matrix = replace(
-        job.matrix,
-        python=request.pythons or overridden("WY_PYTHON") or job.matrix.python,
-        arch=request.arches or overridden("WY_ARCH") or job.matrix.arch,
-    )
-    default = Target("", "") if matrix.python and matrix.arch else layers.resolve().target
-    if not (targets := matrix.targets(default)):
+    """The command line beats the job's matrix. The envs decide what both leave open."""
+    pythons, arches = request.pythons, request.arches
+    if not pythons and "WY_PYTHON" not in layers.overrides:
+        pythons = job.matrix.python
+    if not arches and "WY_ARCH" not in layers.overrides:
+        arches = job.matrix.arch
+    if not (pythons and arches):
+        default = layers.resolve().target
+        pythons, arches = pythons or (default.python,), arches or (default.arch,)
+    matrix = replace(job.matrix, python=pythons, arch=arches)
+    if not (targets := matrix.targets(Target(pythons[0], arches[0]))):
         raise UsageError(
             f"the matrix of {job.name} excludes every target", "See `exclude` in wheelyard.yaml."
         )
     return targets
 
 
-def checked(config: Config, *, debugging: bool = False) -> Config:
+def ready_to_run(config: Config, *, debugging: bool = False) -> Config:
+    """Refuses unknown waivers, and takes every upload away from a run that is for debugging."""
     rules.require_known(config.settings.waive, config.values["WY_WAIVE"].origin)
     if not debugging:
         return config
@@ -67,10 +65,29 @@ def checked(config: Config, *, debugging: bool = False) -> Config:
     )
 
 
+checked = ready_to_run
+
+
 def resolve_all(request: Request, layers: Layers, targets: Sequence[Target]) -> list[Config]:
-    configs = [checked(layers.resolve(target), debugging=request.debugging) for target in targets]
+    configs = [
+        ready_to_run(layers.resolve(target), debugging=request.debugging) for target in targets
+    ]
     require_agreement(configs)
     return configs
+
+
+def _open_job(
+    request: Request, location: Location, name: str | None, targets: Sequence[Target] = ()
+) -> tuple[Job, list[Config]]:
+    job = job_named(location, name)
+    layers = request.layers(location.root, job.envs)
+    return job, resolve_all(request, layers, targets or chosen_targets(request, layers, job))
+
+
+def job_configs(request: Request, job_name: str | None = None) -> list[Config]:
+    """The settings of each of a job's targets, for commands that build nothing."""
+    with locate(request.source) as location:
+        return _open_job(request, location, job_name)[1]
 
 
 @contextmanager
@@ -78,9 +95,7 @@ def open_session(
     request: Request, job_name: str | None = None, targets: Sequence[Target] = ()
 ) -> Iterator[Session]:
     with locate(request.source) as location:
-        job = job_named(location, job_name)
-        layers = request.layers(location.root, job.envs)
-        configs = resolve_all(request, layers, targets or chosen_targets(request, layers, job))
+        job, configs = _open_job(request, location, job_name, targets)
         with session_for(request, location, job, configs) as session:
             yield session
 

@@ -63,13 +63,14 @@ def kind_of(task_id: str) -> TaskKind:
 
 
 class CiContext(Struct, frozen=True):
-    system: Literal["", "github", "gitlab"] = ""
+    system: str = ""
     project_url: str = ""
     run_url: str = ""
     branch: str = ""
     base_branch: str = ""
     pull_request: int | None = None
     pull_request_url: str = ""
+    commit_url_prefix: str = ""
 
 
 class Finding(Struct, frozen=True):

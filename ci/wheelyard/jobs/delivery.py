@@ -1,0 +1,60 @@
+"""Moves the tasks' files into the output folder, once it is known which of them passed."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+
+from wheelyard.errors import WheelyardError
+from wheelyard.jobs.task import Made, Task
+from wheelyard.record.recorder import Recorder
+from wheelyard.record.run import Artifact, TargetRecord, TaskKind
+from wheelyard.system.files import sha256_of
+
+
+def deliver(
+    results: Sequence[tuple[Task, Made]], entries: Mapping[str, TargetRecord], recorder: Recorder
+) -> None:
+    for task, made in results:
+        if made.owner != task.id:
+            continue
+        entry = entries[task.id]
+        borrowers = [each for each in entries.values() if each.shares_wheel_of == task.id]
+        try:
+            if any(each.status != "passed" for each in (entry, *borrowers)):
+                _reject(task, made, recorder)
+            else:
+                entry.artifacts = _accept(task, made, recorder)
+        except (WheelyardError, OSError) as error:
+            recorder.fail(entry, error)
+        for borrower in borrowers:
+            borrower.artifacts = [each for each in entry.artifacts if each.kind == "wheel"]
+
+
+def _place(task: Task, folder: str, name: str) -> str:
+    # Variants that nothing tells apart would overwrite each other's wheels.
+    apart = task.kind is TaskKind.WHEEL and not task.config.settings.local_version
+    return str(PurePosixPath(folder, task.config.variant if apart else "", name))
+
+
+def _reject(task: Task, made: Made, recorder: Recorder) -> None:
+    assert made.file
+    recorder.folder.take(made.file, _place(task, "rejected", made.file.name))
+
+
+def _accept(task: Task, made: Made, recorder: Recorder) -> list[Artifact]:
+    assert made.file and made.inspection
+    settings, record = task.config.settings, recorder.record
+    place = _place(task, "wheels" if task.kind is TaskKind.WHEEL else "artifacts", made.file.name)
+    main = made.inspection.artifact(settings, place)
+    recorder.folder.take(made.file, place)
+    artifacts = [main]
+    for path in made.other_files:
+        place, size, digest = f"artifacts/{path.name}", path.stat().st_size, sha256_of(path)
+        recorder.folder.take(path, place)
+        artifacts.append(
+            Artifact(path.name, "other", size, digest, main.project, main.version, place)
+        )
+    record.project = record.project or main.project
+    record.version = record.version or (
+        main.version.partition("+")[0] if settings.local_version else main.version
+    )
+    return artifacts

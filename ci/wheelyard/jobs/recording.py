@@ -1,0 +1,81 @@
+"""Opens a session's record in the output folder, and leaves its page there at the end."""
+
+import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from wheelyard import __version__
+from wheelyard.config.settings import Config
+from wheelyard.forges import context
+from wheelyard.jobs.session import Session
+from wheelyard.record.output import PAGE, RECORD, open_output
+from wheelyard.record.plan import Plan
+from wheelyard.record.recorder import Recorder
+from wheelyard.record.run import RunRecord, TargetRecord
+from wheelyard.system import documents, terminal
+
+
+@contextmanager
+def recording(
+    session: Session, *, amend: bool = False, for_plan: bool = False
+) -> Iterator[Recorder]:
+    """`amend` adds to the folder's record, if it has one, and clears nothing."""
+    request = session.request
+    inputs = (request.source, *request.own_files)
+    with open_output(request.output, inputs, for_plan=for_plan) as folder:
+        amending = amend and (folder.path / RECORD).exists()
+        record = documents.load(folder.path / RECORD, RunRecord) if amending else _new(session)
+        recorder = Recorder(folder, record, terminal.fold)
+        try:
+            with recorder.running():
+                if not amending:
+                    folder.clear()
+                yield recorder
+        finally:
+            _write_page(recorder)
+
+
+def adopt(plan: Plan, recorder: Recorder, *, with_passed_over: bool = True) -> None:
+    record = recorder.record
+    record.project, record.version = plan.project, plan.version
+    record.source_version = plan.source_version
+    for name, reason in plan.passed_over.items() if with_passed_over else ():
+        record.targets.append(TargetRecord(name, "", "", status="skipped", reason=reason))
+
+
+def new_entry(name: str, config: Config) -> TargetRecord:
+    target = config.target
+    return TargetRecord(
+        name,
+        target.python,
+        target.arch,
+        target.variant,
+        settings=config.masked_values,
+        exports=config.masked_exports,
+    )
+
+
+def _new(session: Session) -> RunRecord:
+    return RunRecord(
+        format=documents.FORMAT,
+        wheelyard=__version__,
+        job=session.job.name,
+        started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        date=session.configs[0].settings.date,
+        source=session.snapshot.origin,
+        steps=list(session.job.steps),
+        diff=session.snapshot.diff,
+        ci=context.detect(),
+    )
+
+
+def _write_page(recorder: Recorder) -> None:
+    from wheelyard.report.page import as_html
+    from wheelyard.report.summarise import summarise
+
+    output = recorder.output
+    if not recorder.folder.is_free(PAGE):
+        terminal.warn(f"{output / PAGE} is not wheelyard's, so this run has no page")
+        return
+    page = as_html(summarise([output / RECORD]), recorder.record, output)
+    recorder.folder.write(PAGE, page.encode(errors="replace"))
