@@ -11,7 +11,7 @@ from wheelyard.jobs import publishing
 from wheelyard.jobs.plan import identify, make_plan
 from wheelyard.jobs.recording import adopt as adopt
 from wheelyard.jobs.recording import recording as recording
-from wheelyard.jobs.scheduler import run_plan, write_planned_version
+from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import Session, open_session
 from wheelyard.record.output import open_output
 from wheelyard.record.plan import Plan
@@ -30,7 +30,6 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         plan = make_plan(session, _identify_or_record(session), rehearsal=not upload)
         built = [c.settings for c in session.configs if c.target.id not in plan.passed_over]
         session = replace(session, peers=Peers(built))
-        write_planned_version(session, plan)
         # Whatever can refuse the command comes before this, which clears the last run's results.
         with recording(session, for_plan=publishes) as recorder:
             adopt(plan, recorder)
@@ -71,7 +70,6 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         )
         here = [config.settings for config in session.configs]
         session = replace(session, peers=Peers(here, whole.peers.here))
-        write_planned_version(session, plan)
         with recording(session) as recorder:
             adopt(plan, recorder, with_passed_over=False)
             run_plan(session, plan, recorder, ids)

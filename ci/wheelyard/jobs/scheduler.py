@@ -21,8 +21,7 @@ from wheelyard.system import process
 from wheelyard.workspace.pins import Pins
 
 
-def write_planned_version(session: Session, plan: Plan) -> None:
-    """Into the snapshot. It may refuse, so it comes before the last run's results are cleared."""
+def _write_planned_version(session: Session, plan: Plan) -> None:
     if plan.version and plan.version != plan.source_version:
         versions = Version(plan.source_version), Version(plan.version)
         files = session.configs[0].settings.version_files
@@ -38,6 +37,7 @@ def run_plan(
     replayed: RunRecord | None = None,
     lint_since: str = "",
 ) -> None:
+    _write_planned_version(session, plan)
     wanted = [each for each in plan.targets if each.id in ids]
     tasks = _tasks(session, plan, wanted, replayed, lint_since)
     by_id = {task.id: task for task in tasks}

@@ -142,7 +142,7 @@ def copy_masked(source: Path, target: Path) -> None:
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
     text = source.read_bytes().decode(encoding, errors)
     is_xml = re.match(r"[\ufeff\s]*<", text) or source.suffix == ".xml"
-    masked = _XML_PART.sub(_masked_part, text) if is_xml else mask(text)
+    masked = _XML_PART.sub(_masked_part, text) if is_xml else _masked_attachment(text)
     target.write_bytes(masked.encode(encoding, errors))
 
 
@@ -154,6 +154,12 @@ def _holds_a_secret(path: Path, encoding: str) -> bool:
             if any(mask(form) != form for form in {text, unescape(text)}):
                 return True
     return False
+
+
+def _masked_attachment(text: str) -> str:
+    for secret in known_secrets():
+        text = text.replace(escape(secret), MASK).replace(escape(secret, quote=False), MASK)
+    return mask(text)
 
 
 def _masked_part(part: re.Match[str]) -> str:
