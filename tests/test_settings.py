@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from settings_reference import REFERENCE, declared, render
+from support.processes import WHEELYARD, run
 from support.projects import write
 from wheelyard.config import bash
-from wheelyard.config.layers import Layers, require_agreement
-from wheelyard.config.settings import NAMES
+from wheelyard.config.layers import Layers, carried_overrides, require_agreement
+from wheelyard.config.settings import NAMES, RELEASE_NAMES
 from wheelyard.errors import UsageError
+from wheelyard.record.run import Value
+from wheelyard.system import masking
 from wheelyard.targets.target import Target
 
 
@@ -220,3 +224,76 @@ def test_secrets_are_not_shown_and_envs_get_no_upload_token(cli, monkeypatch):
     shown = cli("env").stdout + cli("env", "--json").stdout
     assert "x *** unseen" in shown and "redis://***@cache" in shown
     assert not re.search("letmein|hunter2|upload-token|written-here", shown)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "export FAST=1",
+        "export NOTE='not OTHER' FAST",
+        'name=FAST; declare -x "$name=1"',
+        "export $(echo FAST=1)",
+        "set -a; FAST=1; set +a",
+    ],
+)
+def test_an_export_arrives_when_the_caller_has_the_same_value(text, monkeypatch):
+    monkeypatch.setenv("FAST", "1")
+    monkeypatch.setenv("OTHER", "1")
+    exports = resolve(f"OTHER=1 true\n{text}").exports
+    assert exports["FAST"] == "1" and set(exports) <= {"FAST", "NOTE"}
+
+
+def test_settings_need_no_room_on_disk():
+    write("envs", {"default": "WY_WAIVE='a b'\r\nWY_WAIVE+=(c)\r\n"})
+    limited = ("bash", "-c", 'ulimit -f 0; exec "$@"', "-", *WHEELYARD)
+    assert "WY_WAIVE='a b c'" in run(*limited, "env").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        *[(name, "default") for name in ("default.sh", "Default", "defaults", "defualt")],
+        *[(name, "py312") for name in ("py3.12", "python312.env", "cp312")],
+        *[(name, "linux_aarch64") for name in ("linux-aarch64", "linux_arm64", "aarch64")],
+        ("release.sh", "release"),
+        *[(name, None) for name in ("default~", "default_gpu", "py39", "cuda", "README.md")],
+    ],
+)
+def test_a_near_miss_of_a_layer_is_pointed_out(cli, name, meant):
+    write("envs", {name: ""})
+    warning = f"warning: envs/{name} is not read. Did you mean to name it envs/{meant}?\n"
+    assert cli("env").stderr == (warning if meant else "")
+
+
+def test_a_file_that_is_read_is_no_near_miss(cli):
+    write("envs", {"default": "source defaults.sh", "defaults.sh": "", "aarch64": ""})
+    assert cli("env", "-e", "aarch64").stderr == ""
+
+
+def test_a_withheld_value_is_marked_and_never_used(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "wheels")
+    masking.known_secrets.cache_clear()
+    text = "WY_FINAL_URI=/www/wheels; WY_TEST_COMMAND='test wheels'; WY_BEFORE_BUILD='echo ***'"
+    recorded = resolve(text).masked_values
+    monkeypatch.delenv("DB_PASSWORD")
+    masking.known_secrets.cache_clear()
+    assert recorded["WY_FINAL_URI"] == Value("/www/***", "envs/default:1", withheld=True)
+    layers = Layers(Path.cwd(), Path.cwd(), recorded=recorded)
+    with pytest.raises(UsageError, match="--set WY_FINAL_URI"):
+        layers.resolve()
+    given = layers.overriding("--set", WY_FINAL_URI="/www/wheels")
+    with pytest.raises(UsageError, match="WY_TEST_COMMAND"):
+        given.resolve()
+    settings = replace(given, needs=RELEASE_NAMES).resolve().settings
+    assert (settings.test_command, settings.before_build) == ("", "echo ***")
+    assert replace(layers, envs=("default",)).resolve().settings.final_uri == "/www/wheels"
+
+
+def test_an_unmarked_mask_counts_as_withheld():
+    planned = {"WY_TEST_COMMAND": Value("test ***", "--set")}
+    with pytest.raises(UsageError, match="withheld"):
+        Layers(Path.cwd(), Path.cwd(), recorded=planned).resolve()
+    with pytest.raises(UsageError, match="withheld"):
+        carried_overrides(planned, {})
+    own = {"WY_TEST_COMMAND": Value("test wheels", "--set")}
+    assert carried_overrides(planned, own) == own

@@ -98,8 +98,13 @@ PASSING = """echo '<testsuite><testcase name="a"/></testsuite>' > "$WY_JUNIT_DIR
             "ValueError: unseen",
             "unseen",
         ),
+        (
+            """echo none; echo '<testsuites tests="0"/>' > "$WY_JUNIT_DIR/r.xml" """,
+            "no test",
+            "none",
+        ),
     ],
-    ids=["exit status", "crash", "timeout", "failure with status 0"],
+    ids=["exit status", "crash", "timeout", "failure with status 0", "no case"],
 )
 def test_any_way_of_failing_is_a_failure(command, cause, shown):
     wheel = make_wheel("dist")
@@ -115,6 +120,29 @@ def test_any_way_of_failing_is_a_failure(command, cause, shown):
     )
     (group,) = report()["groups"]
     assert cause in group["cause"] and shown in group["excerpt"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"test_it.py": "import os\ndef test_a(): pass\ndef test_b(): os._exit(0)"},
+        {"test_it.py": "import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('', 0)"},
+        {"conftest.py": "raise SystemExit(0)"},
+    ],
+    ids=["exit(0)", "pytest.exit", "in conftest"],
+)
+def test_pytest_must_reach_its_end(files):
+    env = "WY_TEST_REQUIRES=pytest; WY_TEST_COMMAND='pytest'"
+    project = write("project", {**files, "envs/default": env})
+    done = wheelyard("test", make_wheel("dist"), "-C", project, *PY, status=1)
+    assert "pytest stopped before the end" in done.stdout
+
+
+def test_asking_pytest_about_itself_is_no_early_end():
+    command = "pytest --version; pytest -VV; pytest --help; pytest --markers; pytest"
+    env = f"WY_TEST_REQUIRES=pytest; WY_TEST_COMMAND='{command}'"
+    project = write("project", {"test_it.py": "def test_a(): pass", "envs/default": env})
+    wheelyard("test", make_wheel("dist"), "-C", project, *PY)
 
 
 def test_testing_a_built_wheel_again_decides_whether_it_is_staged():
