@@ -163,7 +163,7 @@ def test_an_array_keeps_its_words(words):
         ("WY_MAX_WHEEL_SIZE=100", "cannot be '100'", "100MiB"),
         ("WY_DATE=20260230", "cannot be", "YYYYMMDD"),
         ("WY_RUNNER=(docker host)", "not an array", 'WY_RUNNER="..."'),
-        ("WY_FINAL_URI=s3://bucket", "cannot be", "gs://"),
+        ("WY_FINAL_URI=gs:///prefix", "cannot be", "gs://"),
         ("WY_JOBS = 1", "not an assignment", "WY_JOBS=1"),
         ("WY_JOBS= 1", "not an assignment", "WY_JOBS=1"),
         ("export WY_JOBS = 1", "not an assignment", "WY_JOBS=1"),

@@ -6,7 +6,7 @@ from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.errors import UsageError
 from wheelyard.record.run import Source
-from wheelyard.source.snapshot import locate
+from wheelyard.source.location import locate
 from wheelyard.system import terminal
 
 

@@ -162,9 +162,10 @@ def carried_overrides(planned: Mapping[str, Value], own: Mapping[str, Value]) ->
 def _refuse_withheld(values: Mapping[str, Value]) -> None:
     if withheld := {name: each for name, each in values.items() if each.is_withheld}:
         listed = ", ".join(f"{n}={each.value!r} ({each.origin})" for n, each in withheld.items())
+        options = " ".join(f"--set {name}=..." for name in withheld)
         raise UsageError(
             f"part of a recorded setting was withheld as a secret, so it cannot be used: {listed}",
-            f"Give the whole value with --set {next(iter(withheld))}=..., or its env with -e.",
+            f"Give it again with {options}, or give its env with -e.",
         )
 
 

@@ -80,7 +80,10 @@ def version(text: str) -> str:
 
 
 def store_uri(text: str) -> str:
-    if "://" in text and not re.fullmatch(r"gs://[a-z0-9][a-z0-9._-]*(/[^\r\n]*)?", text):
+    """The stores themselves say which schemes there are."""
+    if "://" in text and not re.fullmatch(
+        r"[a-z][a-z0-9]*://[a-z0-9][a-z0-9._-]*(/[^\r\n]*)?", text
+    ):
         raise ValueError("gs://bucket/prefix, or a folder")
     return text
 

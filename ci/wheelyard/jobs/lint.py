@@ -67,10 +67,7 @@ def _files_to_check(bench: Bench, project: Path) -> list[str]:
                     root, "diff-tree", "-r", "-z", "--name-only", "--relative", base.text, "HEAD"
                 )
             )
-            status = git.names(
-                root, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."
-            )
-            changed |= {line[3:].removeprefix(f"{origin.subfolder}/") for line in status}
+            changed |= session.snapshot.uncommitted
             return [name for name in everything if name in changed]
     if since:
         raise UsageError(f"HEAD shares no history with {since!r}", "Check --since, or use --all.")

@@ -67,7 +67,7 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
         version=version,
         source_version=identity.version,
         date=settings.date,
-        source=structs.replace(origin, tags=()),
+        source=structs.replace(origin, tags=(), local_files=()),
         steps=job.steps,
         targets=tuple(targets),
         slices=tuple(map(tuple, slices.values())),

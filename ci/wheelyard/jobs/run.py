@@ -17,7 +17,7 @@ from wheelyard.record.output import open_output
 from wheelyard.record.plan import Plan
 from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import LINT, Source, TargetRecord, Value
-from wheelyard.release.destinations import Destinations
+from wheelyard.source.gaps import require_whole
 from wheelyard.source.project import Identity
 from wheelyard.workspace.machine import Peers
 
@@ -27,7 +27,10 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         publishes = "publish" in session.job.steps and not request.debugging
         if upload:
             _require_uploadable(session)
+        _require_whole_source(session)
         plan = make_plan(session, _identify_or_record(session), rehearsal=not upload)
+        if upload:
+            publishing.require_tag(plan, session.configs[0])
         built = [c.settings for c in session.configs if c.target.id not in plan.passed_over]
         session = replace(session, peers=Peers(built))
         # Whatever can refuse the command comes before this, which clears the last run's results.
@@ -70,6 +73,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         )
         here = [config.settings for config in session.configs]
         session = replace(session, peers=Peers(here, whole.peers.here))
+        _require_whole_source(session)
         with recording(session) as recorder:
             adopt(plan, recorder, with_passed_over=False)
             run_plan(session, plan, recorder, ids)
@@ -90,11 +94,18 @@ def run_lint(request: Request, since: str) -> Recorder:
 
 
 def plan_job(request: Request, job: str) -> Plan:
-    with open_session(request, job) as session:
+    with open_session(request, job, lazy=True) as session:
+        _require_whole_source(session)
         plan = make_plan(session, identify(session))
+        publishing.warn_if_unpublishable(plan, session.configs[0])
     with open_output(request.output, for_plan=True) as folder:
         folder.save(plan)
     return plan
+
+
+def _require_whole_source(session: Session) -> None:
+    if "publish" in session.job.steps and not session.request.debugging:
+        require_whole(session.snapshot.origin)
 
 
 def _identify_or_record(session: Session) -> Identity:
@@ -125,9 +136,9 @@ def _require_uploadable(session: Session) -> None:
             f"--upload needs the whole matrix, and {', '.join(missing)} is left out",
             "Drop --python and --arch.",
         )
-    destinations = Destinations(session.configs[0].settings, session.request.output)
-    places = [destinations.settings.staging_uri, *destinations.public_places]
-    destinations.require_allowed(places, dirty=session.snapshot.origin.dirty)
+    publishing.require_publishable(
+        session.snapshot.origin, session.configs[0], session.request.output
+    )
 
 
 def _require_agreeing_wheels(session: Session, recorder: Recorder) -> None:

@@ -2,20 +2,19 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-
-from msgspec import structs
 
 from wheelyard.builders import side_files
 from wheelyard.builders.backend import Build
 from wheelyard.config.settings import Settings
 from wheelyard.errors import WorkError
 from wheelyard.jobs.task import Bench, Made, Task, workspace_for
-from wheelyard.source.snapshot import Snapshot, locate
-from wheelyard.system.files import short_hash, write_whole
+from wheelyard.source.snapshot import Snapshot
+from wheelyard.system.files import write_whole
 from wheelyard.system.units import some_of
 from wheelyard.wheel.dirty_mark import mark_sdist
 from wheelyard.workspace.workspace import Workspace
@@ -69,19 +68,14 @@ def source_of_wheel(task: Task, sdist: Path | None) -> Iterator[Snapshot]:
     if not sdist:
         yield snapshot
         return
-    with locate(sdist) as unpacked:
-        names = _files_in(unpacked.root)
-        _lend_constraints(task, unpacked.root)
+    with tempfile.TemporaryDirectory(dir=task.session.machine.folder) as folder:
+        unpacked = snapshot.of_sdist(sdist, Path(folder))
+        _lend_constraints(task, unpacked.project)
         try:
-            yield replace(
-                snapshot,
-                origin=structs.replace(snapshot.origin, subfolder=""),
-                tree=unpacked.root,
-                listing=short_hash(*sorted(names)),
-            )
+            yield unpacked
         except WorkError as error:
             words = set(re.findall(r"[\w+-]+(?:\.[\w+-]+)*", error.message))
-            left_out = _files_in(snapshot.project) - names
+            left_out = _files_in(snapshot.project) - _files_in(unpacked.project)
             suspects = sorted(name for name in left_out if PurePosixPath(name).name in words)
             lacks = f", which lacks {some_of(suspects, 5)}" if suspects else ""
             raise WorkError(

@@ -11,7 +11,8 @@ from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError
 from wheelyard.gate import rules
 from wheelyard.jobs.definitions import Job, find_job, load_jobs
-from wheelyard.source.snapshot import Location, Snapshot, locate, take_snapshot
+from wheelyard.source.location import Location, locate
+from wheelyard.source.snapshot import Snapshot, take_snapshot
 from wheelyard.targets.target import Target
 from wheelyard.workspace.machine import Machine, Peers, open_machine
 
@@ -92,17 +93,22 @@ def job_configs(request: Request, job_name: str | None = None) -> list[Config]:
 
 @contextmanager
 def open_session(
-    request: Request, job_name: str | None = None, targets: Sequence[Target] = ()
+    request: Request,
+    job_name: str | None = None,
+    targets: Sequence[Target] = (),
+    *,
+    lazy: bool = False,
 ) -> Iterator[Session]:
+    """`lazy` copies the source only if something is built."""
     with locate(request.source) as location:
         job, configs = _open_job(request, location, job_name, targets)
-        with session_for(request, location, job, configs) as session:
+        with session_for(request, location, job, configs, lazy=lazy) as session:
             yield session
 
 
 @contextmanager
 def session_for(
-    request: Request, location: Location, job: Job, configs: Sequence[Config]
+    request: Request, location: Location, job: Job, configs: Sequence[Config], *, lazy: bool = False
 ) -> Iterator[Session]:
     with open_machine(configs[0].settings) as machine:
         peers = Peers([config.settings for config in configs])
@@ -110,5 +116,11 @@ def session_for(
         for each in peers.here:
             stores = (each.staging_uri, each.final_uri, each.latest_uri)
             ignored |= {each.cache_dir, each.compiler_cache_dir, *map(Path, filter(None, stores))}
-        snapshot = take_snapshot(location, machine.folder / "source", ignored)
+        snapshot = take_snapshot(
+            location,
+            machine.folder / "source",
+            ignored,
+            lazy=lazy,
+            version_is_set=bool(configs[0].settings.version),
+        )
         yield Session(request, location, job, configs, machine, snapshot, peers)

@@ -129,21 +129,29 @@ _XML_PART = re.compile(
 _XML_ATTRIBUTE = re.compile(r"""(?<=\s)([\w:.-]++)(\s*=\s*)(["'])(.*?)\3""", re.DOTALL)
 _VERDICT_ATTRIBUTES = ("tests", "failures", "errors", "skipped", "disabled", "status", "result")
 _UNMASKED_ATTRIBUTES = (*_VERDICT_ATTRIBUTES, "time", "line")
+_WIDE = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _OVERLAP = 16384
 
 
 def copy_masked(source: Path, target: Path) -> None:
     """For reports. In XML only text is masked, so the markup and the verdicts survive."""
-    with source.open("rb") as given:
-        encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(given.read(2), "utf-8")
+    encoding = _encoding_of(source)
     if not _holds_a_secret(source, encoding):
         shutil.copyfile(source, target)
         return
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    errors = "replace" if encoding in _WIDE.values() else "surrogateescape"
     text = source.read_bytes().decode(encoding, errors)
     is_xml = re.match(r"[\ufeff\s]*<", text) or source.suffix == ".xml"
     masked = _XML_PART.sub(_masked_part, text) if is_xml else _masked_attachment(text)
     target.write_bytes(masked.encode(encoding, errors))
+
+
+def _encoding_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        start = stream.read(100)
+    if re.search(rb"(?i)^<\?xml[^>]*encoding=.(iso-8859-1|latin-?1|windows-1252)\b", start):
+        return "latin-1"
+    return _WIDE.get(start[:2], "utf-8")
 
 
 def _holds_a_secret(path: Path, encoding: str) -> bool:

@@ -116,27 +116,19 @@ def run(
 ) -> Completed:
     if cancellable:
         pause(0)
-    with open(os.memfd_create("stdin"), "w+b") as feed, open(os.memfd_create("out"), "w+b") as out:
+    with open(os.memfd_create("stdin"), "w+b") as feed:
         feed.write(stdin)
         feed.seek(0)
-        reading, writing = os.pipe()
+        errors = subprocess.PIPE if capture else subprocess.STDOUT
+        child = _start(argv, cwd, env, feed.fileno(), subprocess.PIPE, errors)
+    with child:
         try:
-            try:
-                child = _start(
-                    argv, cwd, env, feed.fileno(), out.fileno() if capture else writing, writing
-                )
-            finally:
-                os.close(writing)
-            try:
-                watchdog.watch(child.pid)
-                output, timed_out = _follow(child, reading, timeout, sink, cancellable)
-            finally:
-                _end_session(child)
-                watchdog.forget(child.pid)
+            watchdog.watch(child.pid)
+            output, stdout, timed_out = _follow(child, timeout, sink, cancellable)
         finally:
-            os.close(reading)
-        out.seek(0)
-        return Completed(child.returncode, output, out.read(), timed_out)
+            _end_session(child)
+            watchdog.forget(child.pid)
+    return Completed(child.returncode, output, stdout, timed_out)
 
 
 @contextmanager
@@ -210,41 +202,43 @@ def _start(
 
 
 def _follow(
-    child: subprocess.Popen[bytes],
-    pipe: int,
-    timeout: float | None,
-    sink: Sink | None,
-    cancellable: bool,
-) -> tuple[str, bool]:
+    child: subprocess.Popen[bytes], timeout: float | None, sink: Sink | None, cancellable: bool
+) -> tuple[str, bytes, bool]:
+    """Returns the end of the output, what was captured, and whether the time ran out."""
     deadline = time.monotonic() + (timeout or float("inf"))
-    masker = LineMasker()
-    tail = bytearray()
-    pipe_open, timed_out = True, False
-    while pipe_open or child.returncode is None:
+    masker, tail, captured = LineMasker(), bytearray(), bytearray()
+    pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
+    logged, timed_out = pipes[-1], False
+    while pipes or child.returncode is None:
         if cancellable:
             pause(0)
         if time.monotonic() > deadline:
             timed_out = child.poll() is None
             break
-        if not pipe_open:
+        if not pipes:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_POLL_SECONDS)
-        elif select.select([pipe], [], [], _POLL_SECONDS)[0]:
-            chunk = os.read(pipe, 65536)
-            pipe_open = bool(chunk)
-            tail += chunk
-            del tail[: -_TAIL_BYTES - 1]
-            if sink and (lines := masker.feed(chunk)):
-                sink(lines)
-        elif child.poll() is not None:
-            # Something that it left in the background still holds the pipe.
+            continue
+        had_ended = child.poll() is not None
+        if not (ready := select.select(pipes, [], [], _POLL_SECONDS)[0]) and had_ended:
+            # Something that it left in the background still holds a pipe.
             break
+        for pipe in ready:
+            if not (chunk := os.read(pipe.fileno(), 65536)):
+                pipes.remove(pipe)
+            elif pipe is not logged:
+                captured += chunk
+            else:
+                tail += chunk
+                del tail[: -_TAIL_BYTES - 1]
+                if sink and (lines := masker.feed(chunk)):
+                    sink(lines)
     if sink and (rest := masker.finish()):
         sink(rest)
     if len(tail) > _TAIL_BYTES:
         # The cut may have gone through a secret, which masking would then not know.
         del tail[: tail.find(b"\n", 0, -1) + 1 or _TAIL_BYTES // 2]
-    return printable(tail.decode(errors="replace")), timed_out
+    return printable(tail.decode(errors="replace")), bytes(captured), timed_out
 
 
 def _end_session(leader: subprocess.Popen[bytes]) -> None:
