@@ -1,7 +1,6 @@
 """Ctrl-C, kill -9 and closed pipes."""
 
 import os
-import signal
 import subprocess
 import sys
 

@@ -39,7 +39,7 @@ class RunnerSettings:
     image_repository: str = _as(v.matching(r"([\w.-]+:\d+/)?[\w./-]+", "a name without a tag"))
     base_image: str = _as(v.matching(r"\w\S*", "an image's name"))
     container_args: tuple[str, ...] = _as(v.words)
-    main_branch: str = _as(v.matching(r"\w\S*", "a branch's name"))
+    main_branch: str = _as(v.matching(r"[^\s-]\S*", "a branch's name"))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from packaging.version import Version
 from wheelyard.builders.backend import Build
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
+from wheelyard.forges import context
 from wheelyard.jobs.session import Session
 from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.run import LINT, SDIST
@@ -127,7 +128,7 @@ def identify(session: Session) -> projects.Identity:
             ) as workspace,
         ):
             identity = Build(workspace, session.snapshot).identity()
-        terminal.fold("asking the backend for the version", "".join(log))
+        context.fold("asking the backend for the version", "".join(log))
     return replace(identity, version=settings.version or identity.version)
 
 

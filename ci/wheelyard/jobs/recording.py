@@ -25,7 +25,7 @@ def recording(
     with open_output(request.output, inputs, for_plan=for_plan) as folder:
         amending = amend and (folder.path / RECORD).exists()
         record = documents.load(folder.path / RECORD, RunRecord) if amending else _new(session)
-        recorder = Recorder(folder, record, terminal.fold)
+        recorder = Recorder(folder, record, context.fold)
         try:
             with recorder.running():
                 if not amending:
