@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from wheelyard.source.version_change import VersionChange, names_a_version, part, place_of
 
-_DEFINE = re.compile(rb'(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+\(?(")?((?(2)[^"\n]*|\d+\b))')
+_DEFINE = re.compile(
+    rb'(?<![^\r\n])[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+\(?(")?((?(2)[^"\n]*|\d+\b))'
+)
 _ASSIGNMENT = re.compile(
     rb"""(?x) \b(\w+) ["']? (?:\[\])? [ \t]* (?::[ \t]*\w+[ \t]*)? [=:] [ \t]*
     (["'])? (v?\d[\w.!+-]*)"""
