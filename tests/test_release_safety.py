@@ -124,6 +124,15 @@ def test_the_users_own_link_to_a_store_is_followed(cli, monkeypatch):
     assert Path("disk/index.html").exists()
 
 
+def test_the_output_folder_may_be_a_link_but_not_the_default_store_in_it(cli):
+    Path("disk").mkdir()
+    Path("build_output").symlink_to("disk")
+    publish(cli, wheel := make_wheel())
+    Path("disk/store").rename("elsewhere")
+    Path("disk/store").symlink_to("../elsewhere")
+    assert "is a link" in publish(cli, wheel, status=1).stderr
+
+
 def test_a_strangers_file_in_the_mirror_is_not_replaced(cli):
     cli("promote", "--plan", staged_plan("0.9", library=True))
     (STORE / "demo/latest/manifest.json").unlink()

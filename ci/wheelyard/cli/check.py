@@ -81,7 +81,7 @@ def _as_text(results: list[Checked]) -> None:
             *(f"not checked: {gap}" for gap in found.not_checked),
         ]
         details = "".join(f"\n  {line}" for block in lines for line in block.splitlines())
-        allowed = f" (its binaries allow {found.glibc})" if found.glibc else ""
+        allowed = f" (its binaries allow {found.oldest_tag})" if found.oldest_tag else ""
         terminal.result(f"{found.path.name}: {state}{allowed}{details}")
 
 
@@ -91,7 +91,7 @@ def _as_json(results: list[Checked]) -> None:
             "file": result.inspection.path.name,
             "passed": result.passed,
             "sha256": result.inspection.sha256,
-            "glibc": result.inspection.glibc,
+            "glibc": result.inspection.oldest_tag,
             "findings": result.findings,
             "notes": result.inspection.notes,
             "not_checked": result.inspection.not_checked,

@@ -44,10 +44,6 @@ class Inspection:
     not_checked: list[str] = field(default_factory=list)
 
     @property
-    def glibc(self) -> str:
-        return self.oldest_tag
-
-    @property
     def is_installable(self) -> bool:
         return self.name is not None and not any(
             rules.RULES[fault.rule].stops_install for fault in self.faults

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelyard.errors import WorkError
-from wheelyard.jobs.output import RECORD
+from wheelyard.record.output import RECORD
 from wheelyard.record.run import Artifact, RunRecord, TargetRecord
 from wheelyard.system import documents
 from wheelyard.system.files import sha256_of

@@ -13,9 +13,8 @@ from wheelyard.config.request import Request
 from wheelyard.config.settings import Settings
 from wheelyard.errors import UsageError
 from wheelyard.jobs.given.vetting import vet
-from wheelyard.jobs.session import checked
 from wheelyard.jobs.staging import staged_set
-from wheelyard.jobs.stored_settings import recorded_layers
+from wheelyard.jobs.stored_settings import release_config
 from wheelyard.record.plan import Plan
 from wheelyard.record.run import RunRecord
 from wheelyard.release import preflight
@@ -28,7 +27,7 @@ from wheelyard.system import documents
 
 def promote_file(request: Request, plan_file: Path, *, dry_run: bool) -> list[str]:
     plan = documents.load(plan_file, Plan)
-    config = checked(recorded_layers(request, plan.settings).resolve())
+    config = release_config(request, plan.settings)
     limit = config.values["WY_MAX_WHEEL_SIZE"]
     new_limit = not is_default(limit) and limit != plan.settings.get("WY_MAX_WHEEL_SIZE")
     return promote_plan(
@@ -111,4 +110,4 @@ def publish_files(
 
 def _is_a_release(record: RunRecord) -> bool:
     asked = (target.settings.get("WY_RELEASE") for target in record.targets)
-    return any(each and values.flag(each.value) for each in asked)
+    return any(each and not each.is_withheld and values.flag(each.value) for each in asked)

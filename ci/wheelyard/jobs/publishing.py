@@ -4,12 +4,13 @@ from pathlib import Path
 
 from wheelyard.config.settings import Config
 from wheelyard.errors import WorkError
-from wheelyard.jobs.output import PLAN, Recorder
 from wheelyard.jobs.passed_files import passed_files
 from wheelyard.jobs.promoting import promote_plan
 from wheelyard.jobs.staging import stage_record
 from wheelyard.record.origin import Origin
+from wheelyard.record.output import PLAN
 from wheelyard.record.plan import Plan
+from wheelyard.record.recorder import Recorder
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.promote import rehearse

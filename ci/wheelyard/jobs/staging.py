@@ -9,13 +9,12 @@ from wheelyard.config.request import Request
 from wheelyard.config.settings import Settings
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.jobs.given.vetting import vet
-from wheelyard.jobs.output import RECORD
 from wheelyard.jobs.passed_files import passed_files, require_finished
-from wheelyard.jobs.session import checked
-from wheelyard.jobs.stored_settings import recorded_layers
+from wheelyard.jobs.stored_settings import recorded_layers, release_config
 from wheelyard.record.origin import Origin
-from wheelyard.record.plan import LINT, Plan
-from wheelyard.record.run import Artifact, RunRecord
+from wheelyard.record.output import RECORD
+from wheelyard.record.plan import Plan
+from wheelyard.record.run import Artifact, RunRecord, TaskKind
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.shipment import Release
@@ -49,7 +48,7 @@ def stage_output(request: Request, *, dry_run: bool) -> list[str]:
     record = documents.load(path, RunRecord)
     require_finished(record, path)
     values = next((target.settings for target in record.targets if target.artifacts), {})
-    config = checked(recorded_layers(request, values).resolve())
+    config = release_config(request, values)
     return stage_record(record, config.settings, request.output, dry_run=dry_run)
 
 
@@ -64,7 +63,7 @@ def stage_record(
     for target in record.targets:
         artifacts = passed_files(target)
         if not artifacts or failed & {artifact.sha256 for artifact in artifacts}:
-            if target.status != "skipped" and target.id != LINT:
+            if target.status != "skipped" and target.kind is not TaskKind.LINT:
                 terminal.warn(f"{target.id} is not staged: it has no file that passed")
             continue
         for artifact in artifacts:

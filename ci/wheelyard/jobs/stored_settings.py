@@ -1,16 +1,29 @@
 """The settings of `stage` and `promote`, which come from a record or a plan."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from wheelyard.config.layers import Layers
 from wheelyard.config.request import Request
-from wheelyard.config.settings import MACHINE_OWN
+from wheelyard.config.settings import MACHINE_OWN, NAMES, RELEASE_NAMES, Config
+from wheelyard.jobs.session import ready_to_run
 from wheelyard.record.run import Value
 
 
-def recorded_layers(request: Request, values: Mapping[str, Value]) -> Layers:
+def recorded_layers(
+    request: Request, values: Mapping[str, Value], needs: Collection[str] = NAMES
+) -> Layers:
     """The project's envs are its code, and are not run again beside credentials unless -e asks."""
     kept = {name: each for name, each in values.items() if name not in MACHINE_OWN}
     return Layers(
-        request.source.resolve(), request.output, request.envs, request.overrides, recorded=kept
+        request.source.resolve(),
+        request.output,
+        request.envs,
+        request.overrides,
+        recorded=kept,
+        needs=needs,
     )
+
+
+def release_config(request: Request, values: Mapping[str, Value]) -> Config:
+    """For a command that runs no gate or test, which a withheld test command must not stop."""
+    return ready_to_run(recorded_layers(request, values, RELEASE_NAMES).resolve())

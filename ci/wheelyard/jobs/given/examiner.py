@@ -15,7 +15,7 @@ from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Baseline, Inspection
 from wheelyard.jobs.definitions import Job
 from wheelyard.jobs.given.fit import fit_of
-from wheelyard.jobs.session import Session, checked, session_for
+from wheelyard.jobs.session import Session, ready_to_run, session_for
 from wheelyard.source.location import locate
 from wheelyard.system import terminal
 from wheelyard.targets.target import Target
@@ -46,7 +46,7 @@ class Examiner:
 
     def config(self, target: Target | None = None) -> Config:
         if target not in self._configs:
-            self._configs[target] = checked(self._layers.resolve(target))
+            self._configs[target] = ready_to_run(self._layers.resolve(target))
         return self._configs[target]
 
     @cached_property

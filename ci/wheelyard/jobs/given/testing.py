@@ -12,7 +12,8 @@ from wheelyard.gate import static
 from wheelyard.gate.static import Inspection
 from wheelyard.jobs.given.examiner import Examiner, open_examiner, require_files
 from wheelyard.jobs.given.fit import fit_of
-from wheelyard.jobs.output import Recorder
+from wheelyard.jobs.recording import new_entry, recording
+from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import RunRecord, TargetRecord
 from wheelyard.targets.target import Target
 
@@ -49,8 +50,7 @@ def run_tests(
     examiner: Examiner, wheels: Sequence[tuple[Inspection, Target]], output: Path
 ) -> Tested:
     """The results join the record in `output`, so `stage` sees a failure too."""
-    from wheelyard.jobs.run import recording
-    from wheelyard.jobs.testing import test_step
+    from wheelyard.jobs.testing import test_wheel
     from wheelyard.workspace.workspace import open_workspace
 
     session = replace(examiner.session, request=replace(examiner.session.request, output=output))
@@ -63,8 +63,11 @@ def run_tests(
             entry.steps = [step for step in entry.steps if step.name != "test"]
             with recorder.target(entry) as log:
                 recorder.save()  # If this is killed, the entry must not still say "passed".
-                with open_workspace(session.machine, config, log.write) as workspace:
-                    test_step(workspace, session.snapshot, wheel, recorder.output, log)
+                with (
+                    open_workspace(session.machine, config, log.write) as workspace,
+                    log.step("test"),
+                ):
+                    test_wheel(workspace, session.snapshot, wheel, log)
                     entry.requirements.update(workspace.used)
     return Tested(recorder, ids)
 
@@ -73,8 +76,6 @@ def _entry_for(
     record: RunRecord, wheel: Inspection, config: Config, taken: Collection[str]
 ) -> TargetRecord:
     """The entry that built the wheel, or else a new one in the place of an earlier test's."""
-    from wheelyard.jobs.scheduler import new_entry
-
     target = config.target
     for entry in record.targets:
         has_it = any(artifact.sha256 == wheel.sha256 for artifact in entry.artifacts)

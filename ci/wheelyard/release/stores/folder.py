@@ -13,10 +13,9 @@ from wheelyard.config.settings import NetworkSettings
 from wheelyard.errors import WorkError
 from wheelyard.release.store import ABSENT, Changed, Serving, Store, Stored, changed_on_the_way
 from wheelyard.system import process
-from wheelyard.system.files import PARTIAL_SUFFIX, locked, sha256_of
+from wheelyard.system.files import PARTIAL_SUFFIX, link_on_the_way, locked, scratch_in, sha256_of
 
-_SCRATCH_BYTES = 8
-_SCRATCH_PATTERN = f".{'[0-9a-f]' * 2 * _SCRATCH_BYTES}{PARTIAL_SUFFIX}"
+_SCRATCH_PATTERN = f".{'[0-9a-f]' * 16}{PARTIAL_SUFFIX}"
 
 
 class FolderStore:
@@ -116,7 +115,7 @@ class FolderStore:
     def _path(self, name: str) -> Path:
         """The settings have resolved the user's own links, so any that is left was planted."""
         path = self._root / name
-        if link := next((each for each in (path, *path.parents) if each.is_symlink()), None):
+        if link := link_on_the_way(Path(path.anchor), path):
             raise WorkError(
                 f"{link} is a link, and wheelyard follows none in a store",
                 "Remove it. To keep a store elsewhere, name that folder in the settings.",
@@ -145,7 +144,7 @@ class FolderStore:
     def _scratch(self) -> Iterator[BinaryIO]:
         """Locked while its writer lives, which tells it from what a killed one has left."""
         self._path("").mkdir(parents=True, exist_ok=True)
-        path = self._root / f".{os.urandom(_SCRATCH_BYTES).hex()}{PARTIAL_SUFFIX}"
+        path = scratch_in(self._root)
         with ExitStack() as stack:
             stack.callback(path.unlink, missing_ok=True)
             with locked(self._root):
