@@ -18,15 +18,18 @@ class Modules:
         self._trees: dict[str, ast.Module | None] = {}
         self.members: dict[str, str] = {}
         """By dotted name, the member that an import would load."""
-        self.folders: set[str] = set()
-        """The dotted names of packages, with or without an `__init__`."""
+        folders = set()
         # An extension module wins over a source file of its name.
         for member in sorted(members, key=lambda each: not each.endswith(".py")):
-            *folders, file = installed_path(member).split("/")
-            self.folders.update(".".join(folders[: n + 1]) for n in range(len(folders)))
+            folder, _, file = installed_path(member).rpartition("/")
+            folders.add(package := folder.replace("/", "."))
             if file.endswith(_SUFFIXES):
                 stem = file.partition(".")[0]
-                self.members[".".join(folders if stem == "__init__" else [*folders, stem])] = member
+                self.members[package if stem == "__init__" else f"{package}.{stem}".lstrip(".")] = (
+                    member
+                )
+        self.folders = {name for folder in folders if folder for name in lineage(folder)}
+        """The dotted names of packages, with or without an `__init__`."""
 
     def __contains__(self, name: str) -> bool:
         return name in self.members or name in self.folders

@@ -42,6 +42,7 @@ _PLACEHOLDER = re.compile(
     rb"(?i)example|sample|dummy|fake|your|redacted|changeme|xxxxx|00000|123456|abcdef"
 )
 _FEWEST_DISTINCT_CHARACTERS = 9
+_HEADERS = (".h", ".hpp", ".cuh", ".inc")
 _REFERENCE = re.compile(rb"\$|<|\{\{|%\(")
 _AWS_SECRET = re.compile(rb"(?<![\w+/])(?=\S*[a-z])(?=\S*[A-Z])[A-Za-z0-9+/]{40}(?![\w+/])")
 
@@ -61,10 +62,14 @@ _LOGINS = {
 _LOGIN_NAMES = tuple(f"/{name}" for names in _LOGINS for name in names)
 _KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY-----"
 _KEY_FILE = re.compile(rb"\s*" + _KEY + rb"\s+[A-Za-z0-9+/]{40}")
+_CERTIFICATE = re.compile(r"(\.crt|\.cer|cert\.pem)$")
 _SERVICE_ACCOUNT = re.compile(rb'"private_key"\s*:\s*"' + _KEY + rb"\\n[A-Za-z0-9+/]{40}")
 
 
 def wants_text(member: str, data: bytes) -> bool:
+    # Libraries' public headers are most of a large wheel's text.
+    if "/include/" in member and member.endswith(_HEADERS):
+        return False
     return _is_named_for_secrets(member) or _is_key(member, data) or any(_tokens_in(data))
 
 
@@ -95,10 +100,10 @@ def _is_key(member: str, data: bytes) -> bool:
 
 def _file_faults(member: str, data: bytes, package: Package) -> Iterator[Fault]:
     if _is_key(member, data):
-        # A key that comes with its certificate is shipped on purpose, as for a local server.
-        stem = re.sub(r"[._-]?key$", "", posixpath.splitext(member)[0])
-        certificates = {stem + end for end in (".crt", ".cer", ".cert", ".pem")} - {member}
-        paired = b"BEGIN CERTIFICATE" in data or any(c in package.members for c in certificates)
+        # A key that comes with a certificate is shipped on purpose, as for a local server.
+        folder = posixpath.dirname(member)
+        beside = (each for each in package.members if posixpath.dirname(each) == folder)
+        paired = b"BEGIN CERTIFICATE" in data or any(map(_CERTIFICATE.search, beside))
         yield Fault("credential-file", member, "it is a private key", harmless=paired)
     if _ENV_FILE.fullmatch(member.rpartition("/")[2]):
         given = [name for name, value in _ASSIGNMENT.findall(data) if not _REFERENCE.match(value)]

@@ -9,6 +9,7 @@ from packaging.tags import Tag
 from wheelyard.gate.facts import Linux
 from wheelyard.gate.fault import Fault, Rule
 from wheelyard.targets.cpus import CPUS
+from wheelyard.wheel import exports
 from wheelyard.wheel.policy import Policy
 
 RULES = {
@@ -86,9 +87,12 @@ def _abi3_faults(linux: Linux) -> Iterator[Fault]:
     }
     oldest = min(map(int, re.findall(r"cp3(\d+)", linux.wheel.name.python)), default=2)
     for member, elf in linux.binaries.items():
+        # A dependency's library can have Py names of its own.
+        links_others = any(load.unmet for load in linux.loads if member in load.members)
         for symbol in sorted(s for s in elf.imports if re.match(r"_?Py[A-Z_]", s)):
             if symbol not in added:
-                if symbol not in linux.definers:
+                anothers = links_others and symbol not in exports.of_any_python()
+                if symbol not in linux.definers and not anothers:
                     yield Fault("abi3", member, f"{symbol} is not in the stable ABI")
             elif added[symbol] > oldest:
                 message = f"{symbol} joined the stable ABI in 3.{added[symbol]}, after 3.{oldest}"

@@ -1,5 +1,6 @@
 """What an ELF file asks of the system that loads it, and what it offers."""
 
+import re
 import struct
 from array import array
 from collections import defaultdict
@@ -23,6 +24,8 @@ _X86_ISA_NEEDED = struct.pack("<II", 0xC0008002, 4)
 # These ABIs are older than PT_GNU_STACK, so a file that lacks it is taken to run its stack.
 _STACK_RUNS_BY_DEFAULT = ("EM_X86_64", "EM_386", "EM_ARM", "EM_S390")
 _MAX_VERSIONS = 2**15
+_POSITION_INDEPENDENT_PROGRAM = 0x08000000
+_MODULE_INIT = re.compile(rb"Py(?:Init|ModExport)[^\0]*")
 
 
 class BadElf(Exception):
@@ -100,9 +103,9 @@ def _read(file: Any) -> Elf:
     by_type = {segment["p_type"]: segment for segment in segments}
     loads = [segment for segment in segments if segment["p_type"] == "PT_LOAD"]
     # A file of debug information keeps the headers of the binary that it was split from.
-    hollow = any(sections[n]["sh_type"] == "SHT_NOBITS" for n in sections.keys() & {".text"})
+    hollow = ".text" in sections and sections[".text"]["sh_type"] == "SHT_NOBITS"
     dynamic = _Dynamic(file, [] if hollow else segments, headers)
-    imports, inits, exports, by_version = dynamic.symbols()
+    (imports, by_version), exports = dynamic.imports(), dynamic.export_hashes()
     loader = ""
     if (named := by_type.get("PT_INTERP")) and not hollow:
         loader = _text(_bytes(file, named["p_offset"], named["p_filesz"]), 0)
@@ -129,7 +132,7 @@ def _read(file: Any) -> Elf:
             for library, version, index in dynamic.versions()
         ),
         imports=frozenset(imports),
-        module_inits=frozenset(inits),
+        module_inits=dynamic.module_inits(exports),
         export_hashes=exports,
         executable_stack=(
             bool(stack["p_flags"] & _EXECUTE)
@@ -161,36 +164,47 @@ class _Dynamic:
                     break
                 self._values[tag].append(value)
         self._strings = self._at(self._value("DT_STRTAB"), self._value("DT_STRSZ"))
+        self._symbol = struct.Struct(self._order + ("IBxH16x" if file.elfclass == 64 else "I8xBxH"))
+        self._count = self._symbol_count(self._symbol.size)
+        self._table = self._at(self._value("DT_SYMTAB"), self._count * self._symbol.size)
 
     @property
     def is_pie(self) -> bool:
-        return bool(self._value("DT_FLAGS_1") & 0x08000000)
+        return bool(self._value("DT_FLAGS_1") & _POSITION_INDEPENDENT_PROGRAM)
 
     def texts(self, tag: str) -> list[str]:
         return [_text(self._strings, start) for start in self._values[TAGS[tag]]]
 
-    def symbols(self) -> tuple[list[str], list[str], "array[int]", dict[int, list[str]]]:
-        """Unpacks the table in bulk: pyelftools takes a minute over a large library's symbols."""
-        imports, inits, exports = [], [], array("q")
-        by_version: dict[int, list[str]] = defaultdict(list)
-        layout = struct.Struct(self._order + ("IBxH16x" if self._file.elfclass == 64 else "I8xBxH"))
-        count, strings = self._symbol_count(layout.size), self._strings
-        table = self._at(self._value("DT_SYMTAB"), count * layout.size)
-        versions = self._at(at, 2 * count) if (at := self._value("DT_VERSYM")) else b""
-        for n, (start, info, section) in enumerate(layout.iter_unpack(table)):
-            raw = strings[start : strings.find(b"\0", start)]
+    def _symbols(self) -> Iterator[tuple[int, int, int]]:
+        """Name, binding and section, in bulk: pyelftools takes a minute over a large library's."""
+        return self._symbol.iter_unpack(self._table)
+
+    def export_hashes(self) -> "array[int]":
+        strings, find = self._strings, self._strings.find
+        return array(
+            "q", (hash(strings[at : find(0, at)]) for at, _, section in self._symbols() if section)
+        )
+
+    def module_inits(self, export_hashes: "array[int]") -> frozenset[str]:
+        named = {hash(name): name for name in _MODULE_INIT.findall(self._strings)}
+        defined = named.keys() & export_hashes if named else ()
+        return frozenset(named[each].decode(errors="replace") for each in defined)
+
+    def imports(self) -> tuple[list[str], dict[int, list[str]]]:
+        """Those that are not weak, and all of them by the index of their version."""
+        strong, by_version = [], defaultdict(list)
+        at = self._value("DT_VERSYM")
+        versions = self._at(at, 2 * self._count) if at else b""
+        for n, (start, info, section) in enumerate(self._symbols()):
             if section:
-                exports.append(hash(raw))
-                if raw.startswith((b"PyInit", b"PyModExport")):
-                    inits.append(raw.decode(errors="replace"))
                 continue
-            name = raw.decode(errors="replace")
+            name = _text(self._strings, start)
             if name and info >> 4 != _WEAK:
-                imports.append(name)
+                strong.append(name)
             if versions:
                 index = struct.unpack_from(f"{self._order}H", versions, 2 * n)[0]
                 by_version[index & 0x7FFF].append(name)
-        return imports, inits, exports, by_version
+        return strong, by_version
 
     def versions(self) -> Iterator[tuple[str, str, int]]:
         """Each needed version, with its library and the index by which symbols refer to it."""
