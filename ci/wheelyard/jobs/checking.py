@@ -7,7 +7,8 @@ from msgspec import structs
 from wheelyard.errors import WorkError
 from wheelyard.gate import install, rules, static
 from wheelyard.gate.static import Inspection
-from wheelyard.jobs.task import Bench, Made
+from wheelyard.jobs.task import Bench, Made, Task
+from wheelyard.source.project import static_identity
 from wheelyard.system.masking import plain
 
 _MAX_RECORDED_MEMBERS = 30_000
@@ -20,7 +21,7 @@ def has_file(bench: Bench, made: Made) -> bool:
 def check_wheel(bench: Bench, made: Made) -> Made:
     assert made.file
     settings, workspace = bench.settings, bench.workspace
-    found = static.inspect(made.file, settings)
+    found = static.inspect(made.file, settings, source_version=_declared_version(bench.task))
     if len(found.hashes) <= _MAX_RECORDED_MEMBERS:
         bench.log.entry.members = {
             name: digest[7:19] for name, (digest, _) in found.hashes.items() if digest
@@ -38,6 +39,13 @@ def check_sdist(bench: Bench, made: Made) -> Made:
     found = static.inspect(made.file, bench.settings)
     _judge(bench, found)
     return replace(made, inspection=found)
+
+
+def _declared_version(task: Task) -> str:
+    """WY_VERSION hides it in the plan, so the project's own files go first."""
+    session = task.session
+    declared = static_identity(session.snapshot.project, is_sdist=session.location.is_sdist)
+    return declared.version or task.plan.source_version
 
 
 def _judge(bench: Bench, found: Inspection) -> None:

@@ -10,7 +10,7 @@ from wheelyard.jobs.task import Bench, Made
 from wheelyard.system import git, terminal
 from wheelyard.system.files import write_whole
 from wheelyard.system.process import shell
-from wheelyard.workspace import venvs
+from wheelyard.workspace.packed_venvs import tool_venv
 from wheelyard.workspace.workspace import Workspace
 
 ALL_FILES = "--all"
@@ -77,7 +77,7 @@ def _files_to_check(bench: Bench, project: Path) -> list[str]:
 
 def _run(workspace: Workspace, check: Check, project: Path, files: Sequence[str]) -> str:
     """Returns what a failing check printed, or ""."""
-    venv = venvs.reusable(workspace, venvs.resolve(workspace, f"lint-{check.name}", check.requires))
+    venv = tool_venv(workspace, f"lint-{check.name}", check.requires)
     # With ./ a file whose name starts with a dash is still a file.
     names = [f"./{name}" if name.startswith("-") else name for name in files]
     batches = [names[n : n + _FILES_PER_COMMAND] for n in range(0, len(names), _FILES_PER_COMMAND)]

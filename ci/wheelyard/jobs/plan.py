@@ -112,8 +112,10 @@ def identify(session: Session) -> projects.Identity:
             "with WY_BUILD_COMMAND, the project's name and version must be known before the build",
             "Put `name` under [project] in pyproject.toml, and there or in WY_VERSION the version.",
         )
+    # A local label is written into the source, behind the version.
+    unlabelled = not identity.version and any(c.settings.local_version for c in session.configs)
     if not settings.build_command and (
-        unknown or (hides_pythons and not session.location.is_sdist)
+        unknown or unlabelled or (hides_pythons and not session.location.is_sdist)
     ):
         config = _prefer_native(
             [c for c in session.configs if identity.admits(c.target)] or list(session.configs)

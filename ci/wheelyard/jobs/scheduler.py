@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
-from packaging.version import Version
-
 from wheelyard.jobs.delivery import deliver
 from wheelyard.jobs.recording import new_entry as new_entry
 from wheelyard.jobs.sdists import builds_from_sdist
@@ -16,16 +14,8 @@ from wheelyard.jobs.task import Bench, Made, Task, open_bench
 from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import RunRecord, TaskKind
-from wheelyard.source.write_version import write_version
 from wheelyard.system import process
 from wheelyard.workspace.pins import Pins
-
-
-def _write_planned_version(session: Session, plan: Plan) -> None:
-    if plan.version and plan.version != plan.source_version:
-        versions = Version(plan.source_version), Version(plan.version)
-        files = session.configs[0].settings.version_files
-        write_version(session.snapshot.project, *versions, files)
 
 
 def run_plan(
@@ -37,7 +27,6 @@ def run_plan(
     replayed: RunRecord | None = None,
     lint_since: str = "",
 ) -> None:
-    _write_planned_version(session, plan)
     wanted = [each for each in plan.targets if each.id in ids]
     tasks = _tasks(session, plan, wanted, replayed, lint_since)
     by_id = {task.id: task for task in tasks}

@@ -87,7 +87,7 @@ def source_of_wheel(task: Task, sdist: Path | None) -> Iterator[Snapshot]:
 
 def _make(task: Task, workspace: Workspace) -> Path:
     snapshot = task.session.snapshot
-    made = Build(workspace, snapshot, task.forced_version).make("sdist")
+    made = Build(workspace, snapshot, task.forced_version, task.plan.source_version).make("sdist")
     return side_files.normalise_sdist(made, task.results, snapshot.origin.epoch)
 
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from wheelyard.builders import repair as repairing
 from wheelyard.builders import side_files
 from wheelyard.builders.backend import Build
-from wheelyard.config.settings import Settings
 from wheelyard.jobs import sdists
 from wheelyard.jobs.plan import expects_abi3
-from wheelyard.jobs.task import Bench, Made
+from wheelyard.jobs.task import Bench, Made, Task
 from wheelyard.source.project import Identity
 from wheelyard.system import terminal
 from wheelyard.toolchain import ccache
@@ -33,7 +32,9 @@ def build(bench: Bench, made: Made) -> Made:
     task, workspace, entry = bench.task, bench.workspace, bench.log.entry
     other_files = []
     with sdists.source_of_wheel(task, made.sdist) as snapshot:
-        backend = Build(workspace, snapshot, task.forced_version)
+        backend = Build(
+            workspace, snapshot, _version(task, task.plan.version), task.plan.source_version
+        )
         try:
             wheel = backend.make("wheel")
         finally:
@@ -59,7 +60,7 @@ def stamp(bench: Bench, made: Made) -> Made:
     epoch = task.session.snapshot.origin.epoch
     change = stamping.Stamp(
         name=settings.nightly_name if settings.nightly else "",
-        version=_version(task.forced_version, WheelName.parse(made.built.name).version, settings),
+        version=_version(task, WheelName.parse(made.built.name).version),
         build=settings.build_number,
         tag=repaired.tag,
         epoch=epoch,
@@ -84,7 +85,7 @@ def share(bench: Bench, made: Made) -> Made:
     return made
 
 
-def _version(forced: str, built: str, settings: Settings) -> str:
-    if not settings.local_version:
-        return forced
-    return f"{(forced or built).partition('+')[0]}+{settings.local_version}"
+def _version(task: Task, own: str) -> str:
+    """The version to give the wheel, or "" to leave it the source's `own`."""
+    label, version = task.config.settings.local_version, task.forced_version or own
+    return f"{version.partition('+')[0]}+{label}" if label and version else task.forced_version
