@@ -14,6 +14,7 @@ from wheelyard.config.settings import (
     MACHINE_OWN,
     NAMES,
     SHARED,
+    STAGING_NAMES,
     Config,
     parse_settings,
 )
@@ -154,8 +155,9 @@ def carried_overrides(planned: Mapping[str, Value], own: Mapping[str, Value]) ->
         if (each.source is Source.OPTION or (each.source is Source.ENVIRONMENT and name in SHARED))
         and name not in (*MACHINE_OWN, *own)
     }
-    # A part of a plan publishes nothing, so it can do without the destinations.
-    _refuse_withheld({name: each for name, each in carried.items() if name in BUILD_NAMES})
+    # A part of a plan is built and then staged by its record. Only the plan itself is promoted.
+    needed = (*BUILD_NAMES, *STAGING_NAMES)
+    _refuse_withheld({name: each for name, each in carried.items() if name in needed})
     return {**{name: each for name, each in carried.items() if not each.is_withheld}, **own}
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from wheelyard.system import resources, terminal
+from wheelyard.targets.cpus import CPUS
 from wheelyard.targets.target import ARCHES, PYTHONS, Target, is_automatic_env
 
 _SUFFIXES = re.compile(r"(\.(sh|bash|env|txt|conf|cfg|ini|rc|toml|ya?ml))+$")
@@ -13,8 +14,7 @@ _SPELLINGS = (
     (r"[^a-z0-9~]", ""),
     (r"^(c?python|cp)(?=\d)", "py"),
     (r"^(many)?linux", ""),
-    (r"^arm64$", "aarch64"),
-    (r"^(amd|x)64$", "x8664"),
+    *((f"^{cpu.engine}$", cpu.name.replace("_", "")) for cpu in CPUS.values() if cpu.engine),
 )
 
 

@@ -168,11 +168,17 @@ MACHINE_OWN = (
 )
 """Facts about one machine, which a plan or a record does not carry to another."""
 
+_PUBLIC_PLACES = (
+    *("WY_FINAL_URI", "WY_LATEST_URI"),
+    *("WY_PYPI_UPLOAD_URL", "WY_PYPI_INDEX_URL", "WY_EXTRA_INDEXES"),
+)
 RELEASE_NAMES = (
     *(f"WY_{each.name.upper()}" for each in (*fields(ReleaseSettings), *fields(VersionSettings))),
     "WY_MAX_WHEEL_SIZE",
 )
-"""What staging and promotion act on."""
+"""What promotion acts on."""
+STAGING_NAMES = tuple(name for name in RELEASE_NAMES if name not in _PUBLIC_PLACES)
+"""What staging a run's files acts on."""
 BUILD_NAMES = tuple(name for name, each in _FIELDS.items() if each not in fields(ReleaseSettings))
 """What building, checking and testing act on."""
 

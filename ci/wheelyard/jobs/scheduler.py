@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from wheelyard.jobs.delivery import deliver
-from wheelyard.jobs.recording import new_entry as new_entry
+from wheelyard.jobs.recording import new_entry
 from wheelyard.jobs.sdists import builds_from_sdist
 from wheelyard.jobs.session import Session
 from wheelyard.jobs.steps import STEPS

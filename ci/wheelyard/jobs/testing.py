@@ -28,13 +28,6 @@ def test(bench: Bench, made: Made) -> Made:
     return made
 
 
-def test_step(
-    workspace: Workspace, snapshot: Snapshot, wheel: Inspection, output: Path, log: TargetLog
-) -> None:
-    with log.step("test"):
-        test_wheel(workspace, snapshot, wheel, log)
-
-
 def test_wheel(workspace: Workspace, snapshot: Snapshot, wheel: Inspection, log: TargetLog) -> None:
     from wheelyard.report.render import junit_xml
     from wheelyard.report.summarise import summarise
