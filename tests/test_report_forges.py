@@ -110,6 +110,7 @@ def test_a_job_is_on_one_forge_and_knows_its_pull_request(server):
     ci = context.detect()
     assert [name for name, forge in forges().items() if forge.is_running()] == [server.forge]
     assert (ci.system, ci.pull_request) == (server.forge, 7)
+    assert ci.commit_url_prefix.startswith(ci.project_url)
     assert ci.pull_request_url.startswith(ci.project_url) and ci.pull_request_url.endswith("/7")
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from wheelyard.gate import rules
-from wheelyard.jobs.output import RECORD, Recorder
+from wheelyard.record.output import RECORD
+from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import TargetRecord
 from wheelyard.report.records import replay_command, tests_of
 from wheelyard.report.render import as_text

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelyard.errors import UsageError
-from wheelyard.record.plan import LINT, Plan
-from wheelyard.record.run import CiContext
+from wheelyard.record.plan import Plan
+from wheelyard.record.run import CiContext, TaskKind, kind_of
 from wheelyard.system import terminal
 from wheelyard.system.units import counted
 
@@ -40,6 +40,7 @@ def context() -> CiContext:
         base_branch=get("GITHUB_BASE_REF", ""),
         pull_request=number,
         pull_request_url=f"{project}/pull/{number}" if number else "",
+        commit_url_prefix=f"{project}/commit/",
     )
 
 
@@ -68,7 +69,7 @@ def pipeline(plan: Plan) -> str:
             "name": ids[0],
             "target": ",".join(ids),
             "arch": targets[ids[0]].arch,
-            "stages": ids[0] != LINT and "publish" in plan.steps,
+            "stages": kind_of(ids[0]) is not TaskKind.LINT and "publish" in plan.steps,
             "version": plan.version,
             "date": plan.date,
         }

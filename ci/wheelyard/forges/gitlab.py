@@ -8,8 +8,8 @@ import time
 from typing import TYPE_CHECKING
 
 from wheelyard.forges.fanout import COLLECT_STAGING
-from wheelyard.record.plan import LINT, Plan
-from wheelyard.record.run import CiContext
+from wheelyard.record.plan import Plan
+from wheelyard.record.run import CiContext, TaskKind, kind_of
 from wheelyard.system import documents
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def context() -> CiContext:
         base_branch=get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", ""),
         pull_request=int(iid) if iid.isdecimal() else None,
         pull_request_url=f"{project}/-/merge_requests/{iid}" if iid else "",
+        commit_url_prefix=f"{project}/-/commit/",
     )
 
 
@@ -84,7 +85,7 @@ def pipeline(plan: Plan) -> str:
             },
             "artifacts": {"when": "always", "paths": [output]},
         }
-        if publishes and name != LINT:
+        if publishes and kind_of(name) is not TaskKind.LINT:
             stages.append(f"stage {name}")
             jobs[stages[-1]] = {
                 "needs": [builds[-1]],

@@ -1,11 +1,9 @@
 """Progress on stderr and results on stdout, with secrets masked and CI commands defused."""
 
 import json
-import os
 import re
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -78,21 +76,6 @@ def ci_command(line: str) -> None:
 def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def fold(title: str, body: str) -> bool:
-    """Prints a step's log as a folded section, if the CI system has them."""
-    title = " ".join(inert(title).split())
-    if os.environ.get("GITHUB_ACTIONS") == "true":
-        opening, closing = f"::group::{title}", "::endgroup::"
-    elif os.environ.get("GITLAB_CI") == "true":
-        name = f"{int(time.time())}:{re.sub(r'[^A-Za-z0-9]+', '_', title)}"
-        opening = f"\x1b[0Ksection_start:{name}[collapsed=true]\r\x1b[0K{title}"
-        closing = f"\x1b[0Ksection_end:{name}\r\x1b[0K"
-    else:
-        return False
-    ci_command(f"{opening}\n{inert(body).rstrip()}\n{closing}")
-    return True
 
 
 @contextmanager
