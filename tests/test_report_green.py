@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,8 +13,12 @@ from hypothesis import strategies as st
 from support.processes import ROOT, WHEELYARD, run
 from support.projects import write
 from support.reports import case, counts, failure, read, suite
+from wheelyard.cli.results import show_run
+from wheelyard.record.run import RunRecord
 from wheelyard.report import xml_stream
+from wheelyard.report.page import as_html
 from wheelyard.report.summarise import summarise
+from wheelyard.system import documents
 
 MAY_FAIL = '<skipped message="TEST_CASE tagged with !mayfail"/>'
 
@@ -166,6 +171,18 @@ def test_a_run_that_did_not_end_well_is_never_green(passed_run, status):
 )
 def test_a_passing_run_counts_its_tests_or_says_why_not(cli, passed_run, form, run_options, said):
     assert said in cli("report", passed_run(**run_options), "--format", form).stdout
+
+
+@pytest.mark.parametrize(
+    ("run_options", "said"),
+    [({}, "no tests are set"), ({"steps": ["test"], "reports": suite(case())}, "1 passed")],
+)
+def test_the_table_and_the_page_of_a_run_say_so_too(capfd, passed_run, run_options, said):
+    path = passed_run(**run_options)
+    record = documents.load(path, RunRecord)
+    assert show_run(SimpleNamespace(record=record, output=path.parent, errors=[])) == 0
+    assert capfd.readouterr().out.splitlines()[1].endswith(said)
+    assert f"<span>{said}</span>" in as_html(summarise([path]), record)
 
 
 BODIES = ["", "", "", "<skipped/>", failure("OSError: x"), failure(tag="flakyFailure")]
