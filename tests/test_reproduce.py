@@ -130,6 +130,15 @@ def test_a_pass_replays_to_the_same_hash_or_names_what_differs():
     )
 
 
+def test_a_masked_setting_is_asked_for_and_never_run(cli, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "hunter2word")
+    setting = ("--set", "WY_BEFORE_BUILD=echo hunter2word; false")
+    cli("build", project := demo(), *PY, *setting, status=1)
+    again = ("replay", "build_output", "-C", project)
+    assert "--set WY_BEFORE_BUILD=" in cli(*again, status=2).stderr
+    assert "the failure recurred" in cli(*again, *setting, status=1).stdout
+
+
 def test_bisect_finds_the_planted_commit_and_nothing_is_uploaded(redis, gcs, pypi, monkeypatch):
     env = (
         f"WY_FINAL_URI={gcs.uri}\nWY_SHARED_CACHE_MODE=push\n"
@@ -145,7 +154,7 @@ def test_bisect_finds_the_planted_commit_and_nothing_is_uploaded(redis, gcs, pyp
     commits = [git(project, "rev-parse", "HEAD")]
     for number in range(1, 17):
         # At the first commit that it will try, the infrastructure is down.
-        outage = "WY_RUNNER=docker" * (number == 8)
+        outage = "WY_RUNNER=docker" if number == 8 else ""
         commits.append(
             commit(
                 project,

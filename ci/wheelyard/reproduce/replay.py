@@ -8,14 +8,15 @@ from msgspec import structs
 
 from wheelyard.config.layers import Layers
 from wheelyard.config.request import Request
-from wheelyard.config.settings import MACHINE_OWN, Config, NetworkSettings
+from wheelyard.config.settings import BUILD_NAMES, MACHINE_OWN, Config, NetworkSettings
 from wheelyard.errors import InfraError, UsageError, suggest
-from wheelyard.jobs.output import RECORD, Recorder
-from wheelyard.jobs.run import adopt, recording
+from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
-from wheelyard.jobs.session import checked, job_named, session_for
-from wheelyard.record.plan import LINT, Plan, Planned
-from wheelyard.record.run import RunRecord, TargetRecord, Value
+from wheelyard.jobs.session import job_named, ready_to_run, session_for
+from wheelyard.record.output import RECORD
+from wheelyard.record.plan import Plan, Planned
+from wheelyard.record.recorder import Recorder
+from wheelyard.record.run import RunRecord, TargetRecord, TaskKind
 from wheelyard.release.stores import open_store
 from wheelyard.report.causes import cause_of
 from wheelyard.reproduce.recorded_source import recorded_source
@@ -126,11 +127,13 @@ def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path
         return text.replace(f"{record.source.path}/", f"{root}/")
 
     values = {
-        name: Value(here(each.value), f"the record ({each.origin})")
+        name: structs.replace(each, value=here(each.value), origin=f"the record ({each.origin})")
         for name, each in entry.settings.items()
         if name not in _NOT_REPLAYED
     }
-    layers = Layers(root, request.output, request.envs, request.overrides, recorded=values)
+    layers = Layers(
+        root, request.output, request.envs, request.overrides, recorded=values, needs=BUILD_NAMES
+    )
     config = layers.resolve(Target(entry.python, entry.arch, entry.variant))
     if secret := [name for name, value in entry.exports.items() if MASK in value]:
         terminal.warn(
@@ -139,7 +142,7 @@ def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path
     exports = {
         name: here(value) for name, value in entry.exports.items() if name not in (*secret, "PATH")
     }
-    return checked(replace(config, exports={**exports, **config.exports}), debugging=True)
+    return ready_to_run(replace(config, exports={**exports, **config.exports}), debugging=True)
 
 
 def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
@@ -173,8 +176,10 @@ def _compare(before: TargetRecord, after: TargetRecord) -> Iterator[str]:
         yield f"{name}: the failure in {then.name} did not recur"
     elif before.artifacts and after.artifacts:
         yield from _compare_files(before, after)
+    elif before.kind is TaskKind.LINT:
+        yield f"{name}: {after.status} again"
     else:
-        yield f"{name}: {after.status} again" if name == LINT else f"{name}: {after.status}"
+        yield f"{name}: {after.status}"
 
 
 def _compare_files(before: TargetRecord, after: TargetRecord) -> Iterator[str]:

@@ -14,9 +14,8 @@ from wheelyard.errors import UsageError
 from wheelyard.record.origin import Origin
 from wheelyard.source import changes, gaps
 from wheelyard.source.copying import copy_file, copy_repository
-from wheelyard.source.location import Location as Location
+from wheelyard.source.location import Location, unpack
 from wheelyard.source.location import locate as locate
-from wheelyard.source.location import unpack
 from wheelyard.source.survey import Repository, survey
 from wheelyard.system import git, terminal
 from wheelyard.system.files import remove_tree, sha256_of, short_hash

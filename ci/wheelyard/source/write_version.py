@@ -25,15 +25,6 @@ _VERSION_FILES = ("VERSION", "VERSION.txt", "version.txt")
 _MESON_LIBRARY = re.compile(rb"(?s)\b(shared_|both_)?librar(y|ies)\s*\(.*?version\s*:")
 
 
-def version_variables(version: str) -> dict[str, str]:
-    names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "WY_WHEEL_VERSION")
-    return dict.fromkeys(names, version) if version else {}
-
-
-def write_version(project: Path, old: Version, new: Version, files: Sequence[str]) -> None:
-    set_version(project, str(new), source_version=str(old), files=files, within=project)
-
-
 def set_version(
     project: Path, version: str, *, source_version: str, files: Sequence[str] = (), within: Path
 ) -> dict[str, str]:
