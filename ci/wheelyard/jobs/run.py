@@ -9,8 +9,7 @@ from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import publishing
 from wheelyard.jobs.plan import identify, make_plan
-from wheelyard.jobs.recording import adopt as adopt
-from wheelyard.jobs.recording import recording as recording
+from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import Session, open_session
 from wheelyard.record.output import open_output

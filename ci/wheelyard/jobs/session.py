@@ -66,9 +66,6 @@ def ready_to_run(config: Config, *, debugging: bool = False) -> Config:
     )
 
 
-checked = ready_to_run
-
-
 def resolve_all(request: Request, layers: Layers, targets: Sequence[Target]) -> list[Config]:
     configs = [
         ready_to_run(layers.resolve(target), debugging=request.debugging) for target in targets

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from wheelyard.record.origin import Origin
-from wheelyard.record.run import LINT as LINT
 from wheelyard.record.run import TaskKind, Value, kind_of
 from wheelyard.targets.target import Target
 
