@@ -14,7 +14,7 @@ import requests
 
 from support.processes import run
 from wheelyard.errors import Cancelled, WorkError
-from wheelyard.system import http, process
+from wheelyard.system import http, interrupts, process
 from wheelyard.system.retry import Transient, retry_after, retrying
 
 HEAD = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
@@ -129,12 +129,11 @@ def test_an_upload_over_tls_survives_a_stall(proxy):
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_ctrl_c_ends_a_request_in_another_thread(scheme, monkeypatch):
-    monkeypatch.setattr(process, "_cancelled", threading.Event())
     ended = threading.Event()
 
     def behave(peer):
         peer.recv(65536)
-        process.cancel_all()
+        monkeypatch.setattr(interrupts, "received", True)
         ended.wait()
 
     with serving(behave) as address, http.session(3600) as client, ThreadPoolExecutor() as pool:

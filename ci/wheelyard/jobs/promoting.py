@@ -10,11 +10,11 @@ from msgspec import structs
 from wheelyard.config import values
 from wheelyard.config.layers import is_default
 from wheelyard.config.request import Request
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import RELEASE_NAMES, Settings
 from wheelyard.errors import UsageError
 from wheelyard.jobs.given.vetting import vet
 from wheelyard.jobs.staging import staged_set
-from wheelyard.jobs.stored_settings import release_config
+from wheelyard.jobs.stored_settings import recorded_config
 from wheelyard.record.plan import Plan
 from wheelyard.record.run import RunRecord
 from wheelyard.release import preflight
@@ -27,7 +27,7 @@ from wheelyard.system import documents
 
 def promote_file(request: Request, plan_file: Path, *, dry_run: bool) -> list[str]:
     plan = documents.load(plan_file, Plan)
-    config = release_config(request, plan.settings)
+    config = recorded_config(request, plan.settings, RELEASE_NAMES)
     limit = config.values["WY_MAX_WHEEL_SIZE"]
     new_limit = not is_default(limit) and limit != plan.settings.get("WY_MAX_WHEEL_SIZE")
     return promote_plan(

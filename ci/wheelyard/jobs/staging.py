@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec import structs
 
 from wheelyard.config.request import Request
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import BUILD_NAMES, STAGING_NAMES, Settings
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.jobs.given.vetting import vet
 from wheelyard.jobs.passed_files import passed_files, require_finished
-from wheelyard.jobs.stored_settings import recorded_layers, release_config
+from wheelyard.jobs.stored_settings import recorded_config, recorded_layers
 from wheelyard.record.origin import Origin
 from wheelyard.record.output import RECORD
 from wheelyard.record.plan import Plan
@@ -48,7 +48,7 @@ def stage_output(request: Request, *, dry_run: bool) -> list[str]:
     record = documents.load(path, RunRecord)
     require_finished(record, path)
     values = next((target.settings for target in record.targets if target.artifacts), {})
-    config = release_config(request, values)
+    config = recorded_config(request, values, STAGING_NAMES)
     return stage_record(record, config.settings, request.output, dry_run=dry_run)
 
 
@@ -82,7 +82,8 @@ def stage_record(
 def stage_files(
     request: Request, paths: Sequence[Path], plan: Plan | None, *, dry_run: bool, with_install: bool
 ) -> list[str]:
-    layers = recorded_layers(request, plan.settings) if plan else None
+    needs = (*BUILD_NAMES, *STAGING_NAMES, "WY_EXTRA_INDEXES")
+    layers = recorded_layers(request, plan.settings, needs) if plan else None
     vetted = vet(request, paths, layers, with_install=with_install, dry_run=dry_run)
     settings, shipments = vetted.config.settings, vetted.shipments
     project, version = (plan.project, plan.version) if plan else vetted.project_and_version
