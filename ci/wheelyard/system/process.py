@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -24,7 +23,6 @@ _TAIL_BYTES = 200_000
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 2.0
 _HURRIED_GRACE_SECONDS = 0.7
-_cancelled = threading.Event()
 
 
 class Outcome(Enum):
@@ -84,15 +82,10 @@ def shell(command: str) -> list[str]:
     return ["bash", "-e", "-o", "pipefail", "-c", command]
 
 
-def cancel_all() -> None:
-    """Makes every running and future `run` end its child and raise Cancelled."""
-    _cancelled.set()
-
-
 def pause(seconds: float) -> None:
     """Sleeps, and raises Cancelled after Ctrl-C. It polls, as a signal handler takes no lock."""
     deadline = time.monotonic() + seconds
-    while not (interrupts.received or _cancelled.is_set()):
+    while not interrupts.received:
         if (left := deadline - time.monotonic()) <= 0:
             return
         time.sleep(min(left, _POLL_SECONDS))
