@@ -1,9 +1,12 @@
-"""The static gate on other people's newest wheels, for every Linux platform that they publish."""
+"""The static gate on other people's newest sdists and Linux wheels."""
 
 import sys
 import tomllib
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import cache
+
+import requests
 
 from corpus import DOWNLOADS, PINS, download
 from measure import print_table
@@ -11,6 +14,7 @@ from support.processes import run
 from support.tools import default_settings
 from wheelyard.gate import rules
 from wheelyard.gate.static import inspect
+from wheelyard.system.files import write_whole
 from wheelyard.wheel.name import WheelName
 
 PROJECTS = """
@@ -28,18 +32,33 @@ FROM_THE_USER = {"pyodbc": ("libodbc.so.2",)}
 KEPT = DOWNLOADS / "newest"
 
 
-def _newest_files():
+@cache
+def _releases():
     argv = (sys.executable, "-m", "uv", "pip", "compile", "--no-deps", "--universal", "-")
     options = ("--format=pylock.toml", "--python-version=3.9", "--no-config", "--quiet")
     lock = tomllib.loads(run(*argv, *options, input="\n".join(PROJECTS.split())).stdout)
-    for package in lock["packages"]:
+    return lock["packages"]
+
+
+def _newest_files():
+    for package in _releases():
         for wheel in package.get("wheels", ()):
             if "url" in wheel:
                 yield WheelName.parse(wheel["url"].rpartition("/")[2]), wheel["url"]
 
 
+def sdists():
+    """Not through pip, which would run each one's build backend."""
+    newest = {each["name"]: each["sdist"]["url"] for each in _releases() if "sdist" in each}
+    for url in newest.values():
+        if not (path := KEPT / url.rpartition("/")[2]).exists():
+            (reply := requests.get(url, timeout=600)).raise_for_status()
+            write_whole(path, reply.content)
+        yield path
+
+
 def _platform(name):
-    return f"{name.linux[0].family} {name.linux[0].arch}"
+    return f"{name.linux[0].family} {name.linux[0].arch}" if name.linux else "macOS and Windows"
 
 
 def _chosen():
@@ -72,21 +91,21 @@ def wheels(folder=KEPT):
 
 
 def no_false_errors():
-    paths = [*wheels(), *(download(key) for key in PINS if ":" in key)]
+    paths = [*wheels(), *sdists(), *(download(key) for key in PINS if ":" in key)]
     counts, projects, warnings, errors = Counter(), defaultdict(set), defaultdict(Counter), []
     for path in paths:
         excluded = FROM_THE_USER.get(path.name.partition("-")[0], ())
         found = inspect(path, replace(default_settings(), exclude_libraries=excluded))
-        platform = _platform(found.name) if found.name.linux else "macOS and Windows"
+        platform = _platform(found.name) if found.name else "sdist"
         counts[platform] += 1
-        projects[platform].add(found.name.project.lower())
+        projects[platform].add(path.name.partition("-")[0].lower())
         for finding in rules.judge(path.name, found.faults, ["size"]):
             if finding.severity == "error":
                 errors.append(f"{path.name}: [{finding.rule}] {finding.member}: {finding.message}")
             elif finding.severity == "warning":
                 warnings[platform][finding.rule] += 1
     print_table(
-        ("Platform", "Projects", "Wheels", "Warnings"),
+        ("Platform", "Projects", "Files", "Warnings"),
         [
             (each, len(projects[each]), count, ", ".join(sorted(warnings[each])))
             for each, count in sorted(counts.items())

@@ -135,7 +135,8 @@ def python_table(mirror: str, scratch: Path) -> dict[str, str]:
         abi: [conda_package(f"python={spec}", scratch) for spec in specs]
         for abi, specs in SOURCES["python"].items()
     }
-    folders["pypy"] = list(debian_packages(SOURCES["pypy"], mirror, scratch))
+    for abi, source in SOURCES["pypy"].items():
+        folders[abi] = list(debian_packages(source, mirror, scratch))
     return {abi: " ".join(sorted(python_api(each))) for abi, each in folders.items()}
 
 

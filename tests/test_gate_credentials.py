@@ -69,6 +69,7 @@ def test_what_counts_as_a_credential_in_wheels_and_sdists(files, expected):
 
 def test_a_project_named_like_a_fixture_is_not_one():
     assert harmless(make_wheel(name="mock", files={"mock/.env": "KEY=hunter2"})) == ERROR
+    assert harmless(make_sdist(name="mock", files={"src/mock/.env": "KEY=hunter2"})) == ERROR
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

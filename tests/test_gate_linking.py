@@ -139,6 +139,7 @@ def test_programs():
         ("PyUnicode_AsUnicode", "", "cp315-cp315-musllinux_1_2", "cp39-cp39-musllinux_1_2"),
         ("PyPyList_New", "", "cp311-cp311-manylinux_2_17", "pp311-pypy311_pp73-manylinux_2_17"),
         ("PyList_New", "", "pp311-pypy311_pp73-manylinux_2_17", "cp399-cp399-manylinux_2_17"),
+        ("PyList_New", "", "pp311-pypy311_pp73-musllinux_1_2", "pp312-pypy312_pp80-musllinux_1_2"),
     ],
 )
 def test_a_symbol_must_exist_on_the_floor_or_in_that_python(uses, needs, broken_on, fine_on):

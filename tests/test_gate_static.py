@@ -77,6 +77,7 @@ def test_addresses_that_pypi_takes(cli, people):
         (script("demo.cli:main") | {"demo-1.0.data/purelib/demo/cli.py": "main = 1"}, [], ""),
         (script("demo.cli:main") | {"demo/cli.cp312-win_amd64.pyd": ""}, [], ""),
         (script("demo.cli:main", "import sys; sys.modules['demo.cli'] = sys"), [], ""),
+        (script("demo.cli:main") | {"demo/alias.py": "sys.meta_path.append(finder)"}, [], ""),
         (script("other.cli:main"), ["Requires-Dist: other"], ""),
         (script("json.tool:main"), [], ""),
         (script("any words", group="demo.labels"), [], ""),

@@ -33,7 +33,7 @@ def of_system(family: str, arch: str) -> Mapping[str, Mapping[str, str]]:
 
 @cache
 def of_pythons() -> Mapping[str, frozenset[str]]:
-    """By CPython's ABI tag, and `pypy`."""
+    """By ABI tag."""
     return {abi: frozenset(names.split()) for abi, names in _load("python").items()}
 
 

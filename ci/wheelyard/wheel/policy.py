@@ -134,6 +134,12 @@ class Policy:
         musl = self.cpu.musl_multiarch
         return (musl,) if self.libc else (self.cpu.multiarch, musl)
 
+    def is_another_cpus(self, multiarch: str | None) -> bool:
+        """PyPy spells some CPUs its own way, so only a name that is known to be wrong counts."""
+        cpus = (cpu for cpu in CPUS.values() if multiarch in (cpu.multiarch, cpu.musl_multiarch))
+        named = {cpu.multiarch for cpu in cpus}
+        return bool(named) and self.cpu is not None and self.cpu.multiarch not in named
+
     def has_version(self, version: str) -> bool:
         """Takes a symbol version, such as GLIBC_2.25. A tag's two numbers cover any third."""
         family, _, number = version.partition("_")

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from wheelyard.gate.facts import Linux, Wheel
 from wheelyard.gate.fault import REBUILD, Fault, Rule
-from wheelyard.gate.rules._fixtures import is_fixture
+from wheelyard.gate.rules._fixtures import is_test_data
 from wheelyard.wheel.binaries.elf import Elf
 from wheelyard.wheel.layout import module_name
 from wheelyard.wheel.policy import Policy, libc_of
@@ -52,7 +52,7 @@ def wheel_faults(wheel: Wheel) -> Iterator[Fault]:
 def linux_faults(linux: Linux) -> Iterator[Fault]:
     for member, elf in linux.wheel.zip.scan.binaries.items():
         if member in linux.binaries:
-            yield from _file_faults(member, elf, linux.policy)
+            yield from _file_faults(member, elf, linux)
         elif elf.loadable:
             # Firmware, GPU code and test data are ELF too, and nothing loads them.
             used = _is_used(member, elf, linux)
@@ -80,7 +80,8 @@ def _is_used(member: str, elf: Elf, linux: Linux) -> bool:
     return needed or not linux.binaries or ".data/scripts/" in member
 
 
-def _file_faults(member: str, elf: Elf, policy: Policy) -> Iterator[Fault]:
+def _file_faults(member: str, elf: Elf, linux: Linux) -> Iterator[Fault]:
+    policy = linux.policy
     if (cpu := policy.cpu) and elf.page_size < cpu.largest_page:
         found = f"its segments are aligned to {elf.page_size} bytes"
         yield Fault("page-alignment", member, f"{found}, and {cpu.name} needs {cpu.largest_page}")
@@ -89,5 +90,5 @@ def _file_faults(member: str, elf: Elf, policy: Policy) -> Iterator[Fault]:
     # The kernel grants a program the stack that it asks for.
     if elf.executable_stack and not elf.is_program:
         refused = not policy.libc or policy.libc.refuses_executable_stack
-        harmless = not refused or (is_fixture(member) and not module_name(member, elf))
+        harmless = not refused or is_test_data(member, linux)
         yield Fault("executable-stack", member, "it asks for an executable stack", harmless)

@@ -75,7 +75,7 @@ def wants_text(member: str, data: bytes) -> bool:
 
 def package_faults(package: Package) -> Iterator[Fault]:
     for member, data in package.texts.items():
-        for_tests = is_fixture(member)
+        for_tests = is_fixture(member, package)
         if not for_tests:
             yield from _file_faults(member, data, package)
         # Tests hold made-up tokens, but a developer's own .env beside them holds real ones.

@@ -18,8 +18,12 @@ RULES = {
     ),
 }
 # Code with any of these can make modules, or names, that its text does not show.
-_MAKES_MODULES = {"modules", "meta_path", "path_hooks", "__path__", "exec"}
+_MAKES_MODULES = {"modules", "path_hooks", "__path__", "exec"}
 _MAKES_NAMES = {"modules", "__getattr__", "__dict__", "globals", "locals", "vars", "exec", "*"}
+
+
+def wants_text(member: str, data: bytes) -> bool:
+    return member.endswith(".py") and b"meta_path" in data
 
 
 def wheel_faults(wheel: Wheel) -> Iterator[Fault]:
@@ -57,7 +61,8 @@ def _certain_problem(entry: EntryPoint, wheel: Wheel) -> str:
 
 def _is_absent(module: str, wheel: Wheel) -> bool:
     modules, names = wheel.modules, lineage(module)
-    if any(member.endswith(".pth") for member in wheel.members):
+    hooks_imports = any(wants_text(*each) for each in wheel.texts.items())
+    if hooks_imports or any(member.endswith(".pth") for member in wheel.members):
         return False
     parents = [name for name in names if name in modules.members]
     if not parents:

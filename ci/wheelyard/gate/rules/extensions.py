@@ -8,7 +8,6 @@ from packaging.tags import Tag
 
 from wheelyard.gate.facts import Linux
 from wheelyard.gate.fault import Fault, Rule
-from wheelyard.targets.cpus import CPUS
 from wheelyard.wheel import exports
 from wheelyard.wheel.policy import Policy
 
@@ -57,23 +56,15 @@ def _fits(suffix: str, tag: Tag, policy: Policy) -> bool:
     if found := _PYPY_SUFFIX.fullmatch(suffix):
         own = tag.abi == f"pypy{found['version']}_{found['abi']}"
         bare = (tag.interpreter, tag.abi) == (f"pp{found['version']}", "none")
-        return (own or bare) and not _is_another_cpus(found["system"], policy)
+        return (own or bare) and not policy.is_another_cpus(found["system"])
     if found := _STABLE_SUFFIX.fullmatch(suffix):
         free_threaded = re.fullmatch(r"cp\d+t|abi3t", tag.abi)
         minor = re.fullmatch(r"cp3(\d+)", tag.interpreter)
         if found["abi"] == "abi3t" and minor and int(minor[1]) < _FIRST_MINOR_WITH_ABI3T:
             return False
         can_load = found["abi"] == "abi3t" or not free_threaded
-        return can_load and not _is_another_cpus(found["system"], policy)
+        return can_load and not policy.is_another_cpus(found["system"])
     return True
-
-
-def _is_another_cpus(system: str | None, policy: Policy) -> bool:
-    """PyPy spells some CPUs its own way, so only a name that is known to be wrong counts."""
-    named = {
-        cpu.multiarch for cpu in CPUS.values() if system in (cpu.multiarch, cpu.musl_multiarch)
-    }
-    return bool(named) and policy.cpu is not None and policy.cpu.multiarch not in named
 
 
 def _abi3_faults(linux: Linux) -> Iterator[Fault]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wheelyard.gate.facts import Linux
 from wheelyard.gate.fault import Fault, Rule
-from wheelyard.gate.rules._fixtures import is_fixture
+from wheelyard.gate.rules._fixtures import is_test_data
 from wheelyard.system.units import some_of
 from wheelyard.wheel import layout
 from wheelyard.wheel.loader import Load, Unmet
@@ -47,7 +47,7 @@ def linux_faults(linux: Linux) -> Iterator[Fault]:
             yield Fault("rpath", member, f"its RPATH has {shown}")
         if elf.is_program and elf.loader and not linux.policy.has_loader(elf.loader):
             message = f"it needs the loader {elf.loader}"
-            yield Fault("library-missing", member, message, harmless=is_fixture(member))
+            yield Fault("library-missing", member, message, harmless=is_test_data(member, linux))
     # A library is as broken as the worst way in which it is loaded.
     worst: dict[tuple[str, str], Fault] = {}
     for load in linux.loads:
@@ -67,7 +67,7 @@ def _missing(unmet: Unmet, load: Load, linux: Linux) -> Fault:
     if linux.wheel.requirements and any(_is_anothers(each, linux) for each in unmet.searched):
         message += ", which a dependency's wheel may have"
         return Fault("library-missing", unmet.member, message, harmless=True)
-    return Fault("library-missing", unmet.member, message, _is_test_data(load, linux))
+    return Fault("library-missing", unmet.member, message, is_test_data(load.root, linux))
 
 
 def _is_anothers(folder: str, linux: Linux) -> bool:
@@ -85,7 +85,7 @@ def _unreachable(unmet: Unmet, load: Load, linux: Linux) -> Fault:
         message = f"it needs {unmet.library}, which the wheel has only as {unmet.elsewhere}"
     if excuse := _other_way_in(unmet, load, linux):
         return Fault("library-unreachable", unmet.member, f"{message}; {excuse}", harmless=True)
-    return Fault("library-unreachable", unmet.member, message, _is_test_data(load, linux))
+    return Fault("library-unreachable", unmet.member, message, is_test_data(load.root, linux))
 
 
 def _other_way_in(unmet: Unmet, load: Load, linux: Linux) -> str:
@@ -132,7 +132,3 @@ def _loads_by_name(member: str, linux: Linux) -> bool:
     return bool(
         code and (_OPENS_LIBRARIES.search(code) or re.search(rb"import_module|__import__", code))
     )
-
-
-def _is_test_data(load: Load, linux: Linux) -> bool:
-    return is_fixture(load.root) and load.root not in linux.modules

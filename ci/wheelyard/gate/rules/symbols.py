@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wheelyard.gate.facts import Linux
 from wheelyard.gate.fault import Fault, Rule
-from wheelyard.gate.rules._fixtures import is_fixture
+from wheelyard.gate.rules._fixtures import is_test_data
 from wheelyard.system.units import some_of
 from wheelyard.wheel import exports
 from wheelyard.wheel.binaries.elf import Elf
@@ -72,10 +72,10 @@ class _Resolver:
         wanted = {member: self._by_definers(elf) for member, elf in self._linux.binaries.items()}
         worst: dict[tuple[str, str], _Gap] = {}
         for load in self._linux.loads:
-            is_test_data = is_fixture(load.root) and load.root not in self._linux.modules
+            unused = is_test_data(load.root, self._linux)
             for member, symbol, gap in self._gaps(load, wanted):
                 if (member, symbol) not in worst or not worst[member, symbol].certain:
-                    worst[member, symbol] = gap._replace(certain=gap.certain and not is_test_data)
+                    worst[member, symbol] = gap._replace(certain=gap.certain and not unused)
         symbols = defaultdict(list)
         for (member, symbol), gap in sorted(worst.items()):
             symbols[member, gap].append(symbol)
@@ -141,15 +141,14 @@ class _Resolver:
         return _Gap(reason, not self._shares)
 
     def _python_gap(self, symbol: str, unseen: bool) -> _Gap | None:
-        pythons = exports.of_pythons()
-        if self._abi.startswith("pypy"):
-            # PyPy adds symbols within one ABI. Its headers rename CPython's, so those are wrong.
-            renamed = symbol.replace("Py", "PyPy", 1)
-            wrong = symbol not in pythons["pypy"] and renamed in pythons["pypy"]
-            return _Gap("CPython's, which PyPy does not have", certain=True) if wrong else None
         # There is no table for the stable ABI, which has its own rule, or for a newer Python.
-        if self._abi not in pythons or symbol in pythons[self._abi]:
+        own = exports.of_pythons().get(self._abi)
+        if own is None or symbol in own:
             return None
+        if self._abi.startswith("pypy"):
+            # PyPy adds symbols within one ABI, so only one that its headers rename is wrong.
+            renamed = symbol.replace("Py", "PyPy", 1) in own
+            return _Gap("CPython's, which this PyPy does not have", True) if renamed else None
         if symbol in exports.of_any_python():
             return _Gap(f"of another Python than {self._abi}", certain=True)
         if unseen:
