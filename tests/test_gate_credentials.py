@@ -40,6 +40,7 @@ def harmless(path):
         ({".env": "# ours\nexport STRIPE='hunter2'\n"}, ERROR),
         ({"conf/.env.production": "DATABASE_URL=postgres://app:hunter2@db/app"}, ERROR),
         ({".pypirc": "[pypi]\r\nusername: me\r\npassword: hunter2\r\n"}, ERROR),
+        ({".pypirc": "[pypi]\rpassword = hunter2\r"}, ERROR),
         ({".netrc": "machine example.com login me password hunter2"}, ERROR),
         ({".git-credentials": "https://me:hunter2@example.com"}, ERROR),
         ({"web/.npmrc": "//example.com/:_authToken=hunter2"}, ERROR),

@@ -65,7 +65,7 @@ def parse_entry_points(data: bytes) -> list[EntryPoint]:
     parser = configparser.ConfigParser(delimiters=("=",), interpolation=None)
     parser.optionxform = str  # type: ignore[assignment, method-assign]
     try:
-        parser.read_string(data.decode())
+        parser.read_file(io.StringIO(data.decode(), newline=None), "entry_points.txt")
     except configparser.Error as error:
         raise ValueError(str(error)) from None
     return [EntryPoint(group, *each) for group in parser.sections() for each in parser.items(group)]

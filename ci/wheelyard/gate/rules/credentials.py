@@ -77,7 +77,7 @@ def package_faults(package: Package) -> Iterator[Fault]:
     for member, data in package.texts.items():
         for_tests = is_fixture(member, package)
         if not for_tests:
-            yield from _file_faults(member, data, package)
+            yield from _file_faults(member, b"\n".join(data.splitlines()), package)
         # Tests hold made-up tokens, but a developer's own .env beside them holds real ones.
         made_up = for_tests and not _is_named_for_secrets(member)
         for kind, offset, is_whole in _tokens_in(data):
