@@ -14,7 +14,6 @@ from support.processes import ROOT, run, wheelyard
 from support.projects import commit, git, targets, wheels
 from support.tools import prefix_of
 from wheelyard.system.files import sha256_of
-from wheelyard.toolchain import catalog
 
 PY = ("--python", "3.12")
 UV = (sys.executable, "-m", "uv")
@@ -51,7 +50,7 @@ def _require_true(error, wheel):
         "venv",
         "--clear",
         "--python",
-        prefix_of(catalog.python("3.12", "x86_64")) / "bin/python",
+        prefix_of("python", python="3.12") / "bin/python",
         "plain",
     )
     run(*UV, "pip", "install", "--python", "plain", wheel)

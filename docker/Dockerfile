@@ -13,10 +13,11 @@ FROM base AS installer
 RUN apt-get update && apt-get install -y --no-install-recommends python3-venv
 # The caller's certificates, proxies and mirrors. They stay in this stage.
 COPY network/ /network/
-ARG RATTLER_VERSION
+ARG REQUIREMENTS
 RUN . /network/env && python3 -m venv /installer \
- && /installer/bin/pip install --no-cache-dir "py-rattler==${RATTLER_VERSION}"
-COPY install-locks install_toolchain.py terminate.cc emulated_exec.c /installer/
+ && /installer/bin/pip install --no-cache-dir ${REQUIREMENTS}
+COPY install-locks /installer/
+COPY installer/ /installer/installer/
 
 FROM installer AS tools
 COPY tools/ /locks/

@@ -17,7 +17,7 @@ from urllib.parse import urljoin
 import requests
 from twine.utils import DEFAULT_REPOSITORY
 
-from wheelyard.release.package_index import simple_url_for
+from wheelyard.release.publishers.package_index import simple_url_for
 
 DOWNLOADS = Path(__file__).parents[1] / ".tools/downloads"
 PINS = json.loads(Path(__file__).with_name("corpus.json").read_bytes())

@@ -1,15 +1,20 @@
-"""Solves every toolchain component again, and rewrites docker/locks/ and the tests' own lock."""
+"""Solves every toolchain component again, and rewrites its lock, and the tests' own lock."""
 
 import argparse
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from wheelyard.errors import WheelyardError
 from wheelyard.record.lock import Lock
-from wheelyard.toolchain import catalog, locks
+from wheelyard.targets.interpreters import Interpreter
+from wheelyard.targets.target import PYTHONS
+from wheelyard.toolchain import locks
+from wheelyard.toolchain.component import Component
+from wheelyard.workspace import needs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import tools as test_tools
@@ -21,6 +26,15 @@ def one_package_a_line(lock: Lock) -> bytes:
     return head.encode() + packages + b"\n]}\n"
 
 
+def every_component() -> list[Component]:
+    return [
+        component
+        for platform, host in needs.shipped_platforms()
+        for python in PYTHONS
+        for component in needs.components_on(host, Interpreter.parse(python), platform).values()
+    ]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--channel", default="conda-forge")
@@ -28,12 +42,15 @@ def main() -> int:
     args = parser.parse_args()
     unsolved = 0
     with tempfile.TemporaryDirectory() as cache:
-        paths = {each: locks.SHIPPED / f"{each.name}.json" for each in catalog.everything()}
+        settings = replace(
+            test_tools.default_settings(), conda_channel=args.channel, cache_dir=Path(cache)
+        )
+        paths = {each: locks.SHIPPED / f"{each.name}.json" for each in every_component()}
         for component, path in {**paths, test_tools.COMPONENT: test_tools.LOCK}.items():
             if args.names and component.name not in args.names:
                 continue
             try:
-                lock = locks.solve(component, args.channel, Path(cache))
+                lock = locks.solve(component, settings)
             except WheelyardError as error:
                 print(f"{component.name}: {error.message}", file=sys.stderr)
                 unsolved += 1

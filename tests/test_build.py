@@ -39,7 +39,6 @@ from support.projects import (
 from support.tools import prefix_of, program
 from support.wheels import contents, make_wheel
 from wheelyard.system.files import sha256_of
-from wheelyard.toolchain import catalog
 from wheelyard.wheel.binaries.elf import read_elf
 
 pytestmark = pytest.mark.slow
@@ -64,7 +63,7 @@ def test_the_example_loads_on_glibc_2_17_itself():
     assert all(not elf.rpaths and "libstdc++.so.6" not in elf.needed for _, elf in binaries(wheel))
     assert wheel.stat().st_size < 40_000
     shutil.unpack_archive(wheel, "site", "zip")
-    sysroot = prefix_of(catalog.compiler("x86_64", "2_17")) / "x86_64-conda-linux-gnu/sysroot"
+    sysroot = prefix_of("compiler") / "x86_64-conda-linux-gnu/sysroot"
     code = (
         "import os, tally\nprint(os.confstr('CS_GNU_LIBC_VERSION'))\ntry: tally.total('x')\n"
         "except ValueError as e: print(e)"
@@ -72,7 +71,7 @@ def test_the_example_loads_on_glibc_2_17_itself():
     mounts = {
         "/lib64": sysroot / "lib64",
         "/usr": sysroot / "usr",
-        "/python": prefix_of(catalog.python("3.12", "x86_64")),
+        "/python": prefix_of("python", python="3.12"),
         "/site": "site",
     }
     flags = [part for inside, outside in mounts.items() for part in ("--ro-bind", outside, inside)]
@@ -381,9 +380,7 @@ def test_a_signal_ends_every_child(ending):
 def test_a_killed_install_and_two_at_once_leave_a_usable_cache(tmp_path):
     code = (
         "import sys; sys.path.insert(0, sys.argv[1]); from support.tools import *; "
-        "from wheelyard.toolchain import catalog, locks;"
-        "s = default_settings(); print(install(locks.lock_for(catalog.python('3.12', "
-        "'x86_64'), s), s))"
+        "print(prefix_of('python', python='3.12'))"
     )
     argv, env = (
         [sys.executable, "-c", code, ROOT / "tests"],

@@ -22,10 +22,8 @@ from support.processes import (
     wheelyard,
 )
 from support.projects import MODULE, SLOW_C, answers, demo, example, targets, write
-from support.tools import default_settings
+from support.tools import lock_of
 from wheelyard.runners import image
-from wheelyard.toolchain import catalog
-from wheelyard.toolchain.locks import lock_for
 
 pytestmark = pytest.mark.system
 PY = ("--python", "3.12")
@@ -182,8 +180,7 @@ def test_push_and_pull(engine, registry, monkeypatch):
 
 def test_somebody_elses_manylinux_image(engine):
     python, compiler = (
-        image.TOOLCHAINS / lock_for(each, default_settings()).key
-        for each in (catalog.python("3.12", "x86_64"), catalog.compiler("x86_64", "2_17"))
+        image.TOOLCHAINS / lock_of(role, python="3.12").key for role in ("python", "compiler")
     )
     recipe = f"""FROM {os.environ["IMAGE"]} AS ours
 FROM {engines.BASE_IMAGE}

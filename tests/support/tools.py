@@ -1,24 +1,21 @@
 """The programs that tests use, from conda-forge. Run as a script, it prints their prefix."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from wheelyard.config.layers import Layers, read_overrides
 from wheelyard.record.lock import Lock
 from wheelyard.system import documents
-from wheelyard.toolchain import catalog
-from wheelyard.toolchain.catalog import Component
-from wheelyard.toolchain.install import install
-from wheelyard.toolchain.locks import Locked, lock_for
+from wheelyard.toolchain.component import Component, FromConda, Locked
+from wheelyard.toolchain.install import installed
+from wheelyard.toolchain.locks import lock_for
+from wheelyard.workspace.needs import components_for
 
 LOCK = Path(__file__).with_name("test-tools.json")
-COMPONENT = Component(
-    "test-tools",
-    "x86_64",
-    ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server"),
-    glibc="2.28",
-)
+SPECS = ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server", "shellcheck")
+COMPONENT = Component("test-tools", (FromConda("linux-64", SPECS, glibc="2.28"),))
 
 
 @cache
@@ -31,15 +28,26 @@ def default_settings():
 
 @cache
 def prefix():
-    return install(Locked(COMPONENT.name, documents.load(LOCK, Lock)), default_settings())
+    return install(Locked(COMPONENT, documents.load(LOCK, Lock)))
 
 
-def prefix_of(component):
-    return install(lock_for(component, default_settings()), default_settings())
+def install(locked):
+    with installed(locked, default_settings()) as folder:
+        return folder
+
+
+def lock_of(role, **settings):
+    """One component of the target that these settings describe."""
+    component = components_for(replace(default_settings(), **settings))[role]
+    return lock_for(component, default_settings(), default_settings().cache_dir / "solutions")
+
+
+def prefix_of(role, **settings):
+    return install(lock_of(role, **settings))
 
 
 def compiler_prefix(arch="x86_64", manylinux="2_17"):
-    return prefix_of(catalog.compiler(arch, manylinux))
+    return prefix_of("compiler", arch=arch, manylinux=manylinux)
 
 
 def program(name):

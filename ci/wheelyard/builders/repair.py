@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.builders.backend import failure
+from wheelyard.builders.failures import failure
 from wheelyard.errors import WorkError
 from wheelyard.gate import binaries as binary_rules
 from wheelyard.gate import rules
@@ -15,7 +15,8 @@ from wheelyard.wheel.archive import Archive
 from wheelyard.wheel.binaries.elf import Elf
 from wheelyard.wheel.name import LinuxPlatform, WheelName
 from wheelyard.wheel.scan import scan
-from wheelyard.workspace import venvs
+from wheelyard.workspace import requirements
+from wheelyard.workspace.packed_venvs import venv_with
 from wheelyard.workspace.workspace import Workspace
 
 
@@ -85,7 +86,11 @@ def _bundle(workspace: Workspace, wheel: Path, missing: list[tuple[str, str]]) -
     chain, folder = workspace.toolchain, workspace.folder / "repaired"
     # On the toolchain's Python, so that every runner compresses to the same bytes.
     wanted = [f"auditwheel=={version('auditwheel')}"]
-    venv = venvs.reusable(workspace, venvs.resolve(workspace, "repair", wanted))
+    venv = venv_with(
+        workspace,
+        workspace.folder / "repair-venv",
+        requirements.resolve(workspace, "repair", wanted),
+    ).folder
     argv: list[str | Path] = [
         "auditwheel",
         "repair",
@@ -97,13 +102,12 @@ def _bundle(workspace: Workspace, wheel: Path, missing: list[tuple[str, str]]) -
     argv += [f"--exclude={pattern}" for pattern in workspace.settings.exclude_libraries]
     search = ":".join(map(str, chain.library_folders))
     script = workspace.folder / "repair.sh"
-    if chain.foreign_image:
+    if not chain.compiler.sysroot:
         write_script(script, f'AUDITWHEEL_LD_LIBRARY_PATH={search} exec "$@"\n')
     else:
         # Only the target's own libraries may be bundled, never this machine's.
-        runtime = f'$(dirname "$(gcc -print-file-name=libgcc.a)"):{chain.linked("compiler")}/lib'
-        system = f"{chain.sysroot}/lib64:{chain.sysroot}/usr/lib64"
-        write_script(script, f'exec "$@" --ldpaths "{search}:{system}:{runtime}"\n')
+        system = ":".join(map(str, chain.compiler.runtime))
+        write_script(script, f'exec "$@" --ldpaths "{search}:{system}"\n')
     done = workspace.run(workspace.command(["bash", script, *argv], venv=venv))
     if done.ok:
         return workspace.produced(folder / wheel.name)

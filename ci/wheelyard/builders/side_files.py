@@ -14,8 +14,8 @@ from wheelyard.workspace.workspace import Workspace
 
 
 def collect_declared(workspace: Workspace, project: Path, folder: Path) -> list[Path]:
-    settings, target = workspace.settings, workspace.toolchain.target
-    parts = (target.variant, f"manylinux_{settings.manylinux}_{target.arch}", settings.build_number)
+    settings, variant = workspace.settings, workspace.config.variant
+    parts = (variant, workspace.toolchain.platform.tag, settings.build_number)
     suffix = "-".join(filter(None, parts))
     collected: list[Path] = []
     for pattern in settings.artifacts:

@@ -7,12 +7,11 @@ from wheelyard.cli import options
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Settings
 from wheelyard.forges import context
-from wheelyard.jobs.session import chosen_targets, job_named, resolve_all
+from wheelyard.jobs.session import job_configs
 from wheelyard.runners import image as images
-from wheelyard.source.snapshot import locate
 from wheelyard.system import git, terminal
-from wheelyard.toolchain import catalog
-from wheelyard.toolchain.locks import Locked, lock_for
+from wheelyard.toolchain.component import Locked
+from wheelyard.workspace.providers import image_contents
 
 _job_option = click.option("--job", help="Take the targets and envs of this job.")
 
@@ -49,15 +48,6 @@ def push(request: Request, job: str | None) -> None:
 
 
 def _inputs(request: Request, job_name: str | None) -> tuple[Settings, list[Locked]]:
-    with locate(request.source) as location:
-        job = job_named(location, job_name)
-        layers = request.layers(location.root, job.envs)
-        every = [
-            c.settings for c in resolve_all(request, layers, chosen_targets(request, layers, job))
-        ]
-    components = [
-        lock_for(part, each) for each in every for part in catalog.for_target(each).values()
-    ]
-    return replace(
-        every[0], runner="podman" if every[0].runner == "podman" else "docker"
-    ), components
+    every = [config.settings for config in job_configs(request, job_name)]
+    runner = "podman" if every[0].runner == "podman" else "docker"
+    return replace(every[0], runner=runner), image_contents(every)

@@ -11,10 +11,10 @@ from packaging.utils import canonicalize_name
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Inspection
-from wheelyard.system.files import write_whole
 from wheelyard.system.process import Argv
 from wheelyard.wheel.name import escaped
-from wheelyard.workspace import venvs
+from wheelyard.workspace import requirements, venvs
+from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
 _PROBE = Path(__file__).parent / "inside/try_imports.py"
@@ -27,17 +27,18 @@ def install_in_new_venv(
     purpose: str,
     extras: Sequence[str],
     more: Sequence[str] = (),
-) -> Path:
+) -> Venv:
     venv = venvs.create(workspace, workspace.folder / f"{purpose}-venv", for_target=True)
     file, name = workspace.bring(wheel.path), wheel.metadata["name"]
     wanted = list(more)
     if more or wheel.metadata.get("requires_dist"):
         # Resolving them all together is what shows that they are consistent.
-        wanted.append(f"{name}{f'[{chr(44).join(extras)}]' if extras else ''} @ {file.as_uri()}")
-    venvs.install(
-        workspace, venv, venvs.resolve(workspace, purpose, wanted, venv=venv, leave_out=name)
-    )
+        chosen = f"{name}[{','.join(extras)}]" if extras else name
+        wanted.append(f"{chosen} @ {file.as_uri()}")
+    pins = requirements.resolve(workspace, purpose, wanted, venv=venv.folder, leave_out=name)
+    venvs.install(workspace, venv, pins)
     venvs.install_wheel(workspace, venv, file)
+    venvs.wrap_programs(workspace, venv)
     return venv
 
 
@@ -57,7 +58,9 @@ def install_faults(
     settings = workspace.settings
     yield from unknown_extras(wheel, settings.check_extras)
     try:
-        venv = install_in_new_venv(workspace, wheel, "check", settings.check_extras)
+        venv = install_in_new_venv(
+            workspace, wheel, "check", settings.check_extras, settings.check_requires
+        )
     except WorkError as error:
         yield Fault("install", "", error.message)
         return
@@ -70,36 +73,36 @@ def install_faults(
             ["bats", "--tap", "--print-output-on-failure", project / name],
             cwd=workspace.folder / "home",
             env=env,
-            venv=venv,
+            venv=venv.folder,
             timeout=settings.check_timeout,
         )
         if not (done := workspace.run(command)).ok:
-            failed = [line for line in done.output.splitlines() if not line.startswith("ok ")]
+            failed = [line for line in done.shown.splitlines() if not line.startswith("ok ")]
             yield Fault("project-check", name, "\n".join([f"bats {done.ending}", *failed[-30:]]))
 
 
-def _import_faults(workspace: Workspace, wheel: Inspection, venv: Path) -> Iterator[Fault]:
-    settings, site = workspace.settings, venvs.site_packages(workspace, venv)
+def _import_faults(workspace: Workspace, wheel: Inspection, venv: Venv) -> Iterator[Fault]:
+    settings, site = workspace.settings, venv.site
     loose = [name for name in wheel.extensions if "." not in name]
     request = {
         "site": str(site),
         "seconds": settings.check_timeout,
+        "first": settings.check_after,
         "packages": list(dict.fromkeys([*wheel.top_level, *loose])),
         "extensions": wheel.extensions,
         "statements": [
             f"import {s}" if re.fullmatch(r"[\w.]+", s) else s for s in settings.check_imports
         ],
     }
-    write_whole(workspace.folder / "imports.json", json.dumps(request).encode())
+    workspace.write(workspace.folder / "imports.json", json.dumps(request).encode())
     argv: Argv = ["python", workspace.script(_PROBE), workspace.folder / "imports.json"]
     empty = workspace.folder / "empty"
     empty.mkdir(exist_ok=True)
     # The envs' exports are for the build. Users have no such search paths.
-    env = {
-        "PYTHONPATH": "",
-        **({} if workspace.toolchain.foreign_image else {"LD_LIBRARY_PATH": ""}),
-    }
-    done = workspace.run(workspace.command(argv, cwd=empty, env=env, venv=venv, capture=True))
+    env = {name: "" for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in workspace.env}
+    done = workspace.run(
+        workspace.command(argv, cwd=empty, env=env, venv=venv.folder, capture=True)
+    )
     if not done.ok:
         yield Fault("import-crash", "", f"Python {done.ending}:\n{done.last_lines()}")
     for line in done.text.splitlines():

@@ -1,18 +1,20 @@
 """Runs the project's tests against the installed wheel."""
 
-import shutil
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 
+from wheelyard.builders import backends
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import install, rules
 from wheelyard.gate.static import Inspection
-from wheelyard.system.files import remove_tree
+from wheelyard.system.files import link_on_the_way, remove_tree
 from wheelyard.system.masking import copy_masked
 from wheelyard.system.process import Completed, shell
+from wheelyard.wheel.name import escaped
 from wheelyard.workspace import venvs
 from wheelyard.workspace.workspace import Workspace
 
@@ -35,12 +37,14 @@ def run_tests(
         *_groups(pyproject, settings.test_groups),
     ]
     venv = install.install_in_new_venv(workspace, wheel, "test", settings.test_extras, wanted)
-    _keep_source_from_shadowing(venvs.site_packages(workspace, venv), wheel, project)
-    if workspace.toolchain.target.cross:
+    _keep_source_from_shadowing(workspace, venv.site, wheel, project)
+    if venv.emulator:
         venvs.byte_compile(workspace, venv)
     junit = workspace.folder / "junit"
+    remove_tree(junit)
     junit.mkdir()
     env = {
+        **workspace.add(backends.contribution(workspace.toolchain)),
         "WY_PROJECT_DIR": str(project),
         "WY_JUNIT_DIR": str(junit),
         "WY_WHEEL": str(workspace.bring(wheel.path)),
@@ -51,7 +55,9 @@ def run_tests(
     }
     argv = shell(settings.test_command)
     done = workspace.run(
-        workspace.command(argv, cwd=project, env=env, venv=venv, timeout=settings.test_timeout)
+        workspace.command(
+            argv, cwd=project, env=env, venv=venv.folder, timeout=settings.test_timeout
+        )
     )
     collect_reports(workspace, junit, reports)
     return done
@@ -94,13 +100,28 @@ def _groups(pyproject: Mapping[str, Any], names: Sequence[str]) -> Sequence[str]
         ) from None
 
 
-def _keep_source_from_shadowing(site: Path, wheel: Inspection, project: Path) -> None:
+def _keep_source_from_shadowing(
+    workspace: Workspace, site: Path, wheel: Inspection, project: Path
+) -> None:
     for name in ("wheelyard_guard.py", "wheelyard_junit.py"):
-        shutil.copyfile(_INSIDE / name, site / name)
-    names = sorted({name.partition(".")[0] for name in (*wheel.top_level, *wheel.extensions)})
-    (site / "wheelyard.pth").write_text(
-        f"import wheelyard_guard; wheelyard_guard.install({names!a})\n"
-    )
+        workspace.write(site / name, (_INSIDE / name).read_bytes())
+    installed = sorted({name.partition(".")[0] for name in (*wheel.top_level, *wheel.extensions)})
+    own = _own_names(project, [wheel.metadata["name"], *installed])
+    line = f"import wheelyard_guard; wheelyard_guard.install{(installed, own, str(project))!a}"
+    workspace.write(site / "wheelyard.pth", f"{line}\n".encode())
     # importlib.metadata would report the source's version.
     for stale in (*project.glob("*.egg-info"), *project.glob("*/*.egg-info")):
-        remove_tree(stale)
+        if not link_on_the_way(project, stale.parent):
+            remove_tree(stale)
+
+
+def _own_names(project: Path, shipped: Sequence[str]) -> list[str]:
+    """What plainly belongs in the wheel. Other names in the source may be the tests' helpers."""
+    stems = {escaped(name).strip("_") for name in shipped}
+    names = {*stems, *(path.stem for path in project.glob("src/*"))}
+    names |= {
+        path.stem
+        for path in project.glob("*")
+        if any(f"{stem}_".startswith(f"{escaped(path.stem)}_") for stem in stems)
+    }
+    return sorted(name for name in names if not re.search(r"(^|_)(conf)?test(s|ing)?(_|$)", name))

@@ -11,10 +11,11 @@ from wheelyard.errors import WheelyardError
 from wheelyard.runners.engine import Engine
 from wheelyard.system import process
 from wheelyard.system.units import counted, format_size
-from wheelyard.targets.target import ARCHES, HOST_ARCH
-from wheelyard.toolchain import catalog, ccache, locks
+from wheelyard.targets.target import HOST_ARCH
+from wheelyard.toolchain import ccache, locks
 from wheelyard.toolchain.install import is_installed
 from wheelyard.workspace.machine import job_count
+from wheelyard.workspace.needs import buildable_platforms, components_for
 
 _ROOM_FOR_A_TOOLCHAIN = 3 * 2**30
 _OLDEST_BASH = (4, 4)
@@ -29,11 +30,11 @@ class Fact(NamedTuple):
 
 def basics() -> Iterator[Fact]:
     """What is needed before settings can even be read."""
-    arches = "x86_64 and aarch64" if HOST_ARCH == "x86_64" else HOST_ARCH
-    yield Fact(
-        "ok" if HOST_ARCH in ARCHES else "missing", "machine", f"{HOST_ARCH}: builds {arches}"
-    )
-    for program in ("bash", "git"):
+    if arches := [each.cpu.name for each in buildable_platforms()]:
+        yield Fact("ok", "machine", f"{HOST_ARCH}: builds {', '.join(dict.fromkeys(arches))}")
+    else:
+        yield Fact("missing", "machine", f"there is no toolchain that runs on {HOST_ARCH}")
+    for program in ("bash", "git", "find", "tar"):
         if not shutil.which(program):
             yield Fact("missing", program, "install it")
         elif program == "bash":
@@ -46,7 +47,7 @@ def basics() -> Iterator[Fact]:
                 "bash",
                 ".".join(found) + ("" if recent else ": 4.4 is needed"),
             )
-        else:
+        elif program == "git":
             yield Fact("ok", "git", process.run(["git", "--version"], capture=True).text)
     if not shutil.which("flock"):
         yield Fact("note", "flock", "without it, two Pythons may compile one file at the same time")
@@ -67,14 +68,14 @@ def for_settings(config: Config) -> Iterator[Fact]:
             "cache",
             f"{settings.cache_dir}, {format_size(free)} free",
         )
-    for component in dict.fromkeys(catalog.for_target(settings).values()):
-        if not (locks.SHIPPED / f"{component.name}.json").exists():
+    for component in dict.fromkeys(components_for(settings).values()):
+        if not (locked := locks.shipped_lock(component)):
             yield Fact("note", component.name, "no lock is shipped; it is solved on first use")
-        elif is_installed(locked := locks.lock_for(component, settings), settings):
+        elif is_installed(locked, settings):
             yield Fact("ok", component.name, "installed")
         else:
-            size = sum(package.size for package in locked.lock.packages)
-            yield Fact("note", component.name, f"downloads on first use ({format_size(size)})")
+            size = format_size(locked.size)
+            yield Fact("note", component.name, f"downloads on first use ({size})")
     for program in ("docker", "podman"):
         try:
             Engine(program).require()

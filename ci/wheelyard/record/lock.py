@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class LockedPackage(Struct, frozen=True):
+class LockedPackage(Struct, frozen=True, omit_defaults=True):
     name: str
     version: str
     build: str
@@ -11,6 +11,7 @@ class LockedPackage(Struct, frozen=True):
     extension: str
     size: int
     sha256: str
+    source: str = "conda"
 
 
 class Lock(Struct, frozen=True):

@@ -21,7 +21,7 @@ def enter(request: Request, argv: Sequence[str]) -> int:
         with open_workspace(session.machine, config, len) as workspace:
             build = Build(workspace, session.snapshot)
             with terminal.activity("preparing the build environment"):
-                build.prepare(private=True)
+                build.prepare(with_pip=True)
             if not argv:
                 terminal.say(
                     f"{config.target.id}: this is a snapshot, and it is deleted when you leave"

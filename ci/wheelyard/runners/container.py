@@ -75,10 +75,10 @@ def start_container(
     argv = [engine.program, "run", "--rm", "--interactive", "--name", name, "--label", "wheelyard"]
     argv += [*engine.user_arguments(), "--security-opt", "label=disable"]
     for path, access in mounts.items():
-        source, target = (
-            f'"{key}={str(path).replace(chr(34), chr(34) * 2)}"' for key in ("source", "target")
-        )
-        argv += ["--mount", f"type=bind,{source},{target}{',readonly' if access == 'ro' else ''}"]
+        # The option's value is a row of CSV.
+        quoted = str(path).replace('"', '""')
+        mount = f'type=bind,"source={quoted}","target={quoted}"'
+        argv += ["--mount", f"{mount},readonly" if access == "ro" else mount]
     # It ends when its input closes, so it goes even if wheelyard is killed outright.
     argv += [*extra, "--entrypoint", "bash", image, "-c", f"echo {_READY}; read -r _; exit 0"]
     with process.held_open(argv, ready=_READY, abandon=lambda: _remove(engine, name)) as problem:

@@ -2,11 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelyard.config.settings import Config
 from wheelyard.system.credentials import without_credentials
 
 CERTIFICATES = (
@@ -26,37 +25,22 @@ _INDEXES = (
     "UV_EXCLUDE_NEWER",
 )
 _ALLOWED = (*CERTIFICATES, "SSL_CERT_DIR", *PROXIES, *_INDEXES, "CI")
-_PIP_TO_UV = {
-    "PIP_INDEX_URL": "UV_INDEX_URL",
-    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
-    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
-    "PIP_CERT": "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE": "SSL_CERT_FILE",
-}
 
 
-def visible_environment(config: Config, container_folder: Path | None) -> dict[str, str]:
-    """For a container, certificates are copied into `container_folder`."""
-    patterns = (*_ALLOWED, *config.settings.pass_env)
+def visible_environment(pass_env: Sequence[str], exports: Mapping[str, str]) -> dict[str, str]:
+    patterns = (*_ALLOWED, *pass_env)
     passed = {
         name: value
         for name, value in os.environ.items()
         if any(fnmatchcase(name, pattern) for pattern in patterns) and not name.startswith("WY_")
     }
-    passed = without_credentials({**passed, **config.exports})
-    for ours, theirs in _PIP_TO_UV.items():
-        if passed.get(ours):
-            passed.setdefault(theirs, passed[ours])
-    if links := passed.get("PIP_FIND_LINKS", "").split():
-        # pip passes over a folder that is not there. uv would fail.
-        usable = [e for e in links if "://" in e or (not container_folder and os.path.exists(e))]
-        if usable:
-            passed.setdefault("UV_FIND_LINKS", ",".join(usable))
-    if container_folder:
-        passed.pop("SSL_CERT_DIR", None)
-        passed.pop("PATH", None)
-        passed |= copy_certificates(passed, container_folder, container_folder)
-    return passed
+    return without_credentials({**passed, **exports})
+
+
+def for_container(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """Without the host's paths. Certificates are copied into `folder`."""
+    kept = {k: v for k, v in variables.items() if k not in ("SSL_CERT_DIR", "PATH")}
+    return kept | copy_certificates(kept, folder, folder)
 
 
 def copy_certificates(variables: Mapping[str, str], folder: Path, seen_as: Path) -> dict[str, str]:

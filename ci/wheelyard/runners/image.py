@@ -12,14 +12,16 @@ from wheelyard.errors import InfraError, UsageError
 from wheelyard.record.run import CiContext
 from wheelyard.runners import environment
 from wheelyard.runners.engine import Engine, Image
-from wheelyard.system import documents, process, resources, terminal
+from wheelyard.runners.indexes import pip_variables
+from wheelyard.system import resources, retry, terminal
 from wheelyard.system.files import locked, short_hash
-from wheelyard.toolchain.locks import INSTALLER_FILES, Locked
+from wheelyard.toolchain import locks
+from wheelyard.toolchain.component import INSTALLER, Locked
 
 TOOLCHAINS = Path("/opt/wheelyard/toolchains")
 COMPONENTS_LABEL = "wheelyard.components"
 _RECIPE = ("Dockerfile", "install-locks")
-_STAGES = {"tools": "tools", "gcc": "compilers", "qemu": "compilers", "python": "pythons"}
+_INSTALLER_NEEDS = ("py-rattler", "requests")
 _ATTEMPTS = 4
 _TRANSFER_SECONDS = 3600
 _FINAL_ANSWERS = ("manifest unknown", "not found", "denied", "unauthorized", "name unknown")
@@ -96,7 +98,7 @@ def build(settings: Settings, components: Collection[Locked]) -> Image:
         _fill_context(Path(folder), settings, components)
         arguments = {
             "BASE_IMAGE": settings.base_image,
-            "RATTLER_VERSION": version("py-rattler"),
+            "REQUIREMENTS": " ".join(f"{name}=={version(name)}" for name in _INSTALLER_NEEDS),
             "COMPONENTS": " ".join(sorted({each.key for each in components})),
         }
         flags = [f"--build-arg={key}={value}" for key, value in arguments.items()]
@@ -146,13 +148,19 @@ def require_pushable(settings: Settings) -> None:
 def _transfer(engine: Engine, verb: str, name: str, settings: Settings) -> str:
     """Returns "", or why it failed."""
     terminal.say(f"{verb}ing {name}")
-    for attempt in range(_ATTEMPTS):
-        process.pause(settings.retry_pause * (2**attempt - 1))
+
+    def attempt() -> str:
         with terminal.activity(f"{verb}ing {name}"):
             done = engine.call(verb, name, timeout=_TRANSFER_SECONDS, sink=len)
-        if done.ok or any(answer in done.output.lower() for answer in _FINAL_ANSWERS):
-            break
-    return "" if done.ok else done.last_lines(5) or done.ending
+        failure = "" if done.ok else done.last_lines(5) or str(done.ending)
+        if failure and not any(answer in done.output.lower() for answer in _FINAL_ANSWERS):
+            raise retry.Transient(failure)
+        return failure
+
+    try:
+        return retry.retrying(attempt, pause=settings.retry_pause, attempts=_ATTEMPTS)
+    except retry.Transient as error:
+        return error.message
 
 
 def _network_flags(arguments: Sequence[str]) -> list[str]:
@@ -162,19 +170,18 @@ def _network_flags(arguments: Sequence[str]) -> list[str]:
 
 
 def _fill_context(context: Path, settings: Settings, components: Collection[Locked]) -> None:
-    for name in (*_RECIPE, *INSTALLER_FILES):
+    for name in _RECIPE:
         shutil.copyfile(resources.DOCKER / name, context / name)
+    shutil.copytree(INSTALLER, context / "installer", ignore=shutil.ignore_patterns("__pycache__"))
     for each in components:
-        stage = context / _STAGES[each.name.partition("-")[0]]
-        stage.mkdir(exist_ok=True)
-        (stage / f"{each.key}.json").write_bytes(documents.encode(each.lock))
+        (context / each.component.layer).mkdir(exist_ok=True)
+        (context / each.component.layer / f"{each.key}.json").write_bytes(each.recipe)
     network = context / "network"
     network.mkdir()
-    variables = {"CHANNEL": settings.conda_channel}
-    variables |= {
-        k: os.environ[k] for k in ("PIP_INDEX_URL", "PIP_TRUSTED_HOST") if k in os.environ
-    }
-    variables |= environment.copy_certificates(os.environ, network, Path("/network"))
+    given = pip_variables() | dict(os.environ)
+    variables = {"MIRRORS": locks.mirrors(settings)}
+    variables |= {k: given[k] for k in ("PIP_INDEX_URL", "PIP_TRUSTED_HOST") if k in given}
+    variables |= environment.copy_certificates(given, network, Path("/network"))
     lines = (f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
     (network / "env").write_text("".join(lines), "utf-8")
     # The layer cache goes by modes and times too, which must not depend on the caller.

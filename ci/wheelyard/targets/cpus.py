@@ -19,6 +19,8 @@ class Cpu:
     """Debian's name for its glibc, which also ends a CPython module's suffix."""
     loader: str
     """The path of glibc's loader."""
+    family: str = ""
+    """As Meson names it."""
     engine: str = ""
     """Its name in container images."""
     conda: str = ""
@@ -27,6 +29,14 @@ class Cpu:
     @property
     def musl_multiarch(self) -> str:
         return self.multiarch.replace("-gnu", "-musl")
+
+    @property
+    def elf_machine_bytes(self) -> bytes:
+        return self.elf_machine.to_bytes(2, self.byte_order)
+
+    def runs(self, start: bytes) -> bool:
+        """Whether a file that starts with these 20 bytes is a binary for this CPU."""
+        return start.startswith(b"\x7fELF") and start[18:20] == self.elf_machine_bytes
 
 
 _4K, _64K = 2**12, 2**16
@@ -41,6 +51,7 @@ CPUS = {
             _4K,
             "x86_64-linux-gnu",
             "/lib64/ld-linux-x86-64.so.2",
+            family="x86_64",
             engine="amd64",
             conda="linux-64",
         ),
@@ -52,11 +63,21 @@ CPUS = {
             _64K,
             "aarch64-linux-gnu",
             "/lib/ld-linux-aarch64.so.1",
+            family="aarch64",
             engine="arm64",
             conda="linux-aarch64",
         ),
-        Cpu("ppc64le", 21, 64, "little", _64K, "powerpc64le-linux-gnu", "/lib64/ld64.so.2"),
-        Cpu("s390x", 22, 64, "big", _4K, "s390x-linux-gnu", "/lib/ld64.so.1"),
+        Cpu(
+            "ppc64le",
+            21,
+            64,
+            "little",
+            _64K,
+            "powerpc64le-linux-gnu",
+            "/lib64/ld64.so.2",
+            family="ppc64",
+        ),
+        Cpu("s390x", 22, 64, "big", _4K, "s390x-linux-gnu", "/lib/ld64.so.1", family="s390x"),
         Cpu(
             "riscv64",
             243,
@@ -65,9 +86,19 @@ CPUS = {
             _4K,
             "riscv64-linux-gnu",
             "/lib/ld-linux-riscv64-lp64d.so.1",
+            family="riscv64",
         ),
-        Cpu("armv7l", 40, 32, "little", _4K, "arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"),
-        Cpu("i686", 3, 32, "little", _4K, "i386-linux-gnu", "/lib/ld-linux.so.2"),
+        Cpu(
+            "armv7l",
+            40,
+            32,
+            "little",
+            _4K,
+            "arm-linux-gnueabihf",
+            "/lib/ld-linux-armhf.so.3",
+            family="arm",
+        ),
+        Cpu("i686", 3, 32, "little", _4K, "i386-linux-gnu", "/lib/ld-linux.so.2", family="x86"),
         # The gate meets these in wheels from elsewhere. Nothing is built for them.
         Cpu("armv6l", 40, 32, "little", _4K, "arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"),
         Cpu("ppc64", 21, 64, "big", _64K, "powerpc64-linux-gnu", "/lib64/ld64.so.1"),

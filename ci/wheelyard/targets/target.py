@@ -1,14 +1,14 @@
-"""One Python and one architecture."""
+"""What one wheel is built for."""
 
-import platform
 import re
-import sys
 from dataclasses import dataclass
+
+from wheelyard.targets import cpus, interpreters
 
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 ARCHES = ("x86_64", "aarch64")
-HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-HOST_ARCH = platform.machine()
+HOST_PYTHON = interpreters.HOST_PYTHON
+HOST_ARCH = cpus.HOST_ARCH
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,6 @@ class Target:
     @property
     def version(self) -> str:
         return self.python.removesuffix("t")
-
-    @property
-    def cross(self) -> bool:
-        return self.arch != HOST_ARCH
 
     @property
     def env_names(self) -> tuple[str, ...]:

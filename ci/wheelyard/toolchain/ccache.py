@@ -4,18 +4,10 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import CompilerCacheSettings
 from wheelyard.toolchain.layout import Toolchain
 
 _CONNECT_SECONDS = 2
-
-
-def shared_cache(settings: Settings) -> str:
-    """ccache's `remote_storage`, or "". A release trusts nothing that another machine compiled."""
-    if settings.release or settings.shared_cache_mode == "off" or not settings.shared_cache_url:
-        return ""
-    access = "" if settings.shared_cache_mode == "push" else " read-only=true"
-    return settings.shared_cache_url + access
 
 
 def is_reachable(url: str) -> bool:
@@ -29,22 +21,25 @@ def is_reachable(url: str) -> bool:
     return True
 
 
-def cache_variables(toolchain: Toolchain, settings: Settings, remote: str) -> dict[str, str]:
+def cache_variables(toolchain: Toolchain, settings: CompilerCacheSettings) -> dict[str, str]:
     variables = {
         "CCACHE_DIR": str(settings.compiler_cache_dir),
         "CCACHE_CONFIGPATH": "/dev/null",
         "CCACHE_MAXSIZE": f"{max(settings.compiler_cache_size >> 20, 1)}MiB",
         "CCACHE_BASEDIR": str(toolchain.work),
         "CCACHE_NOHASHDIR": "1",
-        "CCACHE_COMPILERCHECK": f"string:{toolchain.identity}",
+        # These two are for a build that calls ccache itself, with a compiler that we do not know.
+        "CCACHE_COMPILERCHECK": "content",
+        "CCACHE_NODIRECT": "1",
         "CCACHE_STATSLOG": str(_statistics(toolchain)),
-        "CCACHE_TEMPDIR": str(toolchain.work / "tmp"),
+        "CCACHE_TEMPDIR": str(toolchain.work / "scratch"),
     }
-    if remote:
-        # Resharing sends local hits too, or a warm machine would never fill the shared cache.
-        variables |= {"CCACHE_REMOTE_STORAGE": remote}
-        variables |= {"CCACHE_RESHARE": "1"} if settings.shared_cache_mode == "push" else {}
-    return variables
+    if not settings.shared_cache_url or settings.shared_cache_mode == "off":
+        return variables
+    if settings.shared_cache_mode == "read":
+        return variables | {"CCACHE_REMOTE_STORAGE": f"{settings.shared_cache_url} read-only=true"}
+    # Resharing sends local hits too, or a warm machine would never fill the shared cache.
+    return variables | {"CCACHE_REMOTE_STORAGE": settings.shared_cache_url, "CCACHE_RESHARE": "1"}
 
 
 def hits_and_misses(toolchain: Toolchain) -> tuple[int, int]:

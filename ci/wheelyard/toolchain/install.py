@@ -1,61 +1,101 @@
-"""Installs locked components into this machine's cache."""
+"""Installs locked components into this machine's cache, and keeps them whole while in use."""
 
-import threading
-from collections import defaultdict
+import fcntl
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
-from wheelyard.config.settings import Settings
+from wheelyard.config.settings import ToolchainSettings
 from wheelyard.errors import InfraError
-from wheelyard.system import documents, process, terminal
-from wheelyard.system.files import write_whole
+from wheelyard.system import process, terminal
 from wheelyard.system.units import format_size
-from wheelyard.toolchain.locks import Locked, installer
+from wheelyard.toolchain.component import Locked
+from wheelyard.toolchain.locks import MIRROR_HINT, installer
 
-_COMPLETE = ".wheelyard-complete"
 _TIMEOUT_SECONDS = 3600
-# The installer locks against other runs. These spare this run's targets a process each.
-_guards: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+_POLL_SECONDS = 0.2
 
 
-def toolchains_folder(settings: Settings) -> Path:
-    return settings.cache_dir / "toolchains"
+def prefix_of(component: Locked, settings: ToolchainSettings) -> Path:
+    return settings.cache_dir / "toolchains" / component.key
 
 
-def is_installed(component: Locked, settings: Settings) -> bool:
-    return (toolchains_folder(settings) / component.key / _COMPLETE).exists()
+def guard_of(prefix: Path) -> Path:
+    """Users of a prefix share a lock on this file, which holds the prefix's fingerprint."""
+    return prefix.with_name(f"{prefix.name}.lock")
 
 
-def install(component: Locked, settings: Settings) -> Path:
-    with _guards[component.key]:
-        if not is_installed(component, settings):
-            _download_and_link(component, settings)
-    return toolchains_folder(settings) / component.key
+def is_installed(component: Locked, settings: ToolchainSettings) -> bool:
+    prefix = prefix_of(component, settings)
+    return guard_of(prefix).exists() and _is_whole(prefix)
 
 
-def _download_and_link(component: Locked, settings: Settings) -> None:
-    lock_file = settings.cache_dir / f"locks/{component.key}.json"
-    write_whole(lock_file, documents.encode(component.lock))
-    size = sum(package.size for package in component.lock.packages)
-    label = f"installing {component.name} ({format_size(size)})"
+@contextmanager
+def installed(component: Locked, settings: ToolchainSettings) -> Iterator[Path]:
+    """No other run removes or installs the prefix again until the block ends."""
+    prefix = prefix_of(component, settings)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with guard_of(prefix).open("a") as guard:
+        while not (try_lock(guard, fcntl.LOCK_SH) and _is_whole(prefix)):
+            fcntl.flock(guard, fcntl.LOCK_UN)
+            if not try_lock(guard, fcntl.LOCK_EX):
+                process.pause(_POLL_SECONDS)
+            elif not _is_whole(prefix):
+                if guard_of(prefix).stat().st_size and prefix.exists():
+                    terminal.say(f"{component.name} has changed since it was installed")
+                guard.truncate(0)
+                _install(component, prefix, settings)
+                guard_of(prefix).write_text(_fingerprint(prefix))
+        os.utime(guard.fileno())
+        yield prefix
+
+
+def try_lock(guard: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(guard, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _is_whole(prefix: Path) -> bool:
+    return prefix.is_dir() and guard_of(prefix).read_bytes() == _fingerprint(prefix).encode()
+
+
+def _fingerprint(prefix: Path) -> str:
+    """No edit, copy or restored CI cache keeps a file's time of last change."""
+    files = ("-name", "__pycache__", "-prune", "-o", "!", "-type", "d")
+    listing = process.run(["find", f"{prefix}/", *files, "-printf", r"%p %s %C@\n"], capture=True)
+    if not listing.ok:
+        raise InfraError(f"cannot read {prefix}:\n{listing.last_lines(5)}", "Remove that folder.")
+    return hashlib.sha256(b"".join(sorted(listing.stdout.splitlines()))).hexdigest()
+
+
+def _install(component: Locked, prefix: Path, settings: ToolchainSettings) -> None:
+    from wheelyard.toolchain.installer.download import PROGRESS
+
+    label = f"installing {component.name} ({format_size(component.size)})"
     terminal.say(label)
-    command = installer(settings.conda_channel, settings.cache_dir)
     complaints = []
-    with terminal.activity(label, size) as advance:
+    with (
+        terminal.activity(label, component.size) as advance,
+        tempfile.TemporaryDirectory() as folder,
+    ):
 
         def follow(text: str) -> None:
             for line in text.splitlines():
-                if line.startswith("downloaded "):
-                    advance(int(line.split()[1]))
+                if line.startswith(PROGRESS):
+                    advance(int(line.removeprefix(PROGRESS)))
                 else:
                     complaints.append(line)
 
-        done = process.run(
-            [*command, "install", toolchains_folder(settings), lock_file],
-            sink=follow,
-            timeout=_TIMEOUT_SECONDS,
-        )
+        (recipe := Path(folder, f"{component.key}.json")).write_bytes(component.recipe)
+        argv = [*installer(settings), "install", prefix.parent, recipe]
+        done = process.run(argv, sink=follow, timeout=_TIMEOUT_SECONDS)
     if not done.ok:
-        raise InfraError(
-            f"installing {component.name} {done.ending}:\n" + "\n".join(complaints[-15:]).strip(),
-            "Check the network and the free disk space, or set WY_CONDA_CHANNEL to a mirror.",
-        )
+        said = "\n".join(complaints[-15:]).strip()
+        raise InfraError(f"installing {component.name} {done.ending}:\n{said}", MIRROR_HINT)

@@ -1,72 +1,110 @@
 """One description of a target's tools, as its commands see them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelyard.targets.target import Target
+from wheelyard.targets.interpreters import Interpreter
+from wheelyard.targets.platform import Platform
+from wheelyard.toolchain.executors import Direct, Executor
+
+
+@dataclass(frozen=True)
+class Compiler:
+    identity: str
+    """Changes with anything in it that could change what it makes."""
+    triplet: str
+    stem: Path | None = None
+    """`<stem>-gcc` is its gcc. Without one, that is the runner's own, from PATH."""
+    sysroot: Path | None = None
+    """Without one, the runner's own headers and libraries are the target's."""
+    flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+    runtime: tuple[Path, ...] = ()
+    """Folders of the libraries that it links to, such as OpenMP's."""
+
+
+@dataclass(frozen=True)
+class Python:
+    interpreter: Interpreter
+    prefix: Path
+    linked: Path
+    """The prefix by way of the work folder, so that compiler commands match across machines."""
+    multiarch: str
+
+    @property
+    def executable(self) -> Path:
+        return self.prefix / "bin/python"
+
+    @property
+    def include(self) -> Path:
+        return self.linked / "include" / self.interpreter.folder
+
+    @property
+    def soabi(self) -> str:
+        return f"cpython-3{self.interpreter.minor}{self.interpreter.abi_flags}-{self.multiarch}"
+
+    @property
+    def extension_suffix(self) -> str:
+        return f".{self.soabi}.so"
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    target: Target
+    platform: Platform
     work: Path
     """The target's own folder. It has the same path on the host and in a container."""
-    root: Path
-    """Where the components are installed."""
-    keys: Mapping[str, str]
-    """The name of each role's prefix."""
-    native: Path | None
-    """The prefix of WY_NATIVE_PACKAGES."""
-    foreign_image: str = ""
-    """The id of a manylinux image, whose compilers and Python then replace ours."""
-
-    def prefix(self, role: str) -> Path:
-        if self.foreign_image and role in ("python", "build_python"):
-            return Path(f"/opt/python/{self.target.interpreter}-{self.target.abi}")
-        return self.root / self.keys[role]
-
-    def linked(self, role: str) -> Path:
-        """The prefix by way of the work folder, so that compiler commands match across machines."""
-        return self.work / "toolchains" / self.keys[role]
-
-    @property
-    def identity(self) -> str:
-        return self.foreign_image or self.keys["compiler"]
-
-    @property
-    def triplet(self) -> str:
-        return f"{self.target.arch}-conda-linux-gnu"
+    tools: Path
+    compiler: Compiler
+    build_compiler: Compiler
+    """For programs that run on this machine during the build."""
+    python: Python
+    build_python: Python
+    """The same version, for this machine."""
+    executor: Executor
+    native: Path | None = None
+    """The prefix of WY_NATIVE_PACKAGES, by way of the work folder."""
+    links: Mapping[Path, Path] = field(default_factory=dict)
+    """Each installed prefix, with the link to it in the work folder."""
 
     @property
     def bin(self) -> Path:
         return self.work / "bin"
 
     @property
-    def sysroot(self) -> Path:
-        return self.linked("compiler") / self.triplet / "sysroot"
+    def emulator(self) -> Path | None:
+        return None if isinstance(self.executor, Direct) else self.bin / "emulate"
 
     @property
     def user_prefix(self) -> Path:
         return self.work / "prefix"
 
     @property
+    def build_venv(self) -> Path:
+        return self.work / "build-venv"
+
+    @property
+    def target_venv(self) -> Path:
+        """A link to the venv whose headers and libraries fit the target."""
+        return self.work / "env"
+
+    @property
     def library_prefixes(self) -> list[Path]:
-        return [self.user_prefix, *([self.work / "native"] if self.native else [])]
+        return [self.user_prefix, *filter(None, [self.native])]
 
     @property
     def library_folders(self) -> list[Path]:
         return [prefix / lib for prefix in self.library_prefixes for lib in ("lib", "lib64")]
 
-    @property
-    def python_include(self) -> Path:
-        return self.prefix("python") / f"include/python{self.target.python}"
-
-    @property
-    def extension_suffix(self) -> str:
-        return f".cpython-{self.target.abi[2:]}-{self.target.arch}-linux-gnu.so"
-
-    @property
-    def sysconfig_name(self) -> str:
-        flags = "t" if self.target.python.endswith("t") else ""
-        return f"_sysconfigdata_{flags}_linux_{self.target.arch}-linux-gnu"
+    def for_build_machine(self) -> "Toolchain":
+        """For build requirements that must be compiled, and tools that the build makes."""
+        if self.build_compiler == self.compiler:
+            return self
+        return replace(
+            self,
+            work=self.work / "for-build",
+            compiler=self.build_compiler,
+            python=self.build_python,
+            executor=Direct(),
+            native=None,
+        )

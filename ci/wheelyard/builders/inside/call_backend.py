@@ -6,12 +6,9 @@ Usage: call_backend.py REQUEST_JSON. The answer is written to the file that the 
 import importlib
 import json
 import os
-import platform
 import sys
 import tempfile
 import traceback
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 
@@ -22,65 +19,6 @@ def load_backend(name: str, backend_path: list[str]) -> Any:
     for attribute in filter(None, attributes.split(".")):
         backend = getattr(backend, attribute)
     return backend
-
-
-def pretend_machine(arch: str) -> None:
-    """setup.py files choose their SIMD flags and sources by this."""
-    real = platform.uname()
-    pretended = type(real)(real.system, real.node, real.release, real.version, arch)
-    platform.uname = lambda: pretended
-    platform.machine = platform.processor = lambda: arch
-
-
-def compile_in_parallel(jobs: int) -> None:
-    # setuptools' own copy of distutils, which importing setuptools has put in place.
-    compiler_class = importlib.import_module("distutils.ccompiler").CCompiler
-    build_ext = importlib.import_module("distutils.command.build_ext").build_ext
-    compile_serially = compiler_class.compile
-    build_serially = build_ext._build_extensions_serial
-
-    def is_stock(compiler: Any) -> bool:
-        # Replacements, such as those for CUDA, swap the compiler's command as they go.
-        return "distutils" in getattr(compiler._compile, "__module__", "")
-
-    def compile_each(self: Any, sources: Any, *args: Any, **options: Any) -> Any:
-        if len(sources) < 2 or not is_stock(self):
-            return compile_serially(self, sources, *args, **options)
-        with ThreadPoolExecutor(jobs) as pool:
-            results = pool.map(lambda one: compile_serially(self, [one], *args, **options), sources)
-            return [path for objects in results for path in objects]
-
-    def warm_cache_then_build(self: Any) -> None:
-        """Extensions may depend on one another, so only the cache is filled out of order."""
-
-        def warm(extension: Any) -> None:
-            sources = [
-                s for s in map(str, extension.sources) if s.endswith((".c", ".cc", ".cpp", ".cxx"))
-            ]
-            macros = [*extension.define_macros, *((name,) for name in extension.undef_macros)]
-            with tempfile.TemporaryDirectory() as folder, suppress(Exception):
-                self.compiler.compile(
-                    sources,
-                    output_dir=folder,
-                    macros=macros,
-                    include_dirs=extension.include_dirs,
-                    debug=self.debug,
-                    extra_postargs=extension.extra_compile_args,
-                )
-
-        # A project's own build_extension may change the flags, and the work would be wasted.
-        unchanged = type(self).build_extension.__module__.split(".")[0] in (
-            "setuptools",
-            "distutils",
-            "Cython",
-        )
-        if len(self.extensions) > 1 and unchanged and is_stock(self.compiler):
-            with ThreadPoolExecutor(jobs) as pool:
-                list(pool.map(warm, self.extensions))
-        build_serially(self)
-
-    compiler_class.compile = compile_each
-    build_ext._build_extensions_serial = warm_cache_then_build
 
 
 def further_requirements(backend: Any, request: Any) -> list[str]:
@@ -103,14 +41,12 @@ def further_requirements(backend: Any, request: Any) -> list[str]:
         return list(json.load(answer))
 
 
-def answer_to(request: Any) -> Any:
-    if request["machine"]:
-        pretend_machine(request["machine"])
+def answer_to(request: Any, patches: Any) -> Any:
     backend = load_backend(request["backend"], request["backend_path"])
     if request["ask_requirements"] and (needs := further_requirements(backend, request)):
         return {"needs": needs}
     if "setuptools" in sys.modules and request["jobs"] > 1:
-        compile_in_parallel(request["jobs"])
+        patches.compile_in_parallel(request["jobs"])
     hook = backend.build_sdist if request["hook"] == "sdist" else backend.build_wheel
     if request["hook"] == "metadata":
         hook = getattr(backend, "prepare_metadata_for_build_wheel", hook)
@@ -119,8 +55,9 @@ def answer_to(request: Any) -> Any:
 
 def main() -> None:
     request = json.loads(sys.argv.pop(1))
+    patches = importlib.import_module("setuptools_patches")
     del sys.path[0]
-    answer = answer_to(request)
+    answer = answer_to(request, patches)
     with open(request["answer"], "w") as stream:
         json.dump(answer, stream)
 

@@ -38,7 +38,7 @@ def attempt(
             try:
                 action()
             except BaseException as error:
-                lines = traceback.format_exception(error)
+                lines = traceback.format_exception(type(error), error, error.__traceback__)
                 own = (__file__, "<frozen importlib", "importlib/__init__.py")
                 report(
                     kind,
@@ -92,11 +92,18 @@ def main() -> None:
             if f"{name}.".startswith(f"{package}.") and name not in sys.modules:
                 attempt("extension", path, partial(load_extension, name, f"{site}/{path}"), seconds)
 
-    for name in request["packages"]:
-        importing = partial(import_installed, name, site)
-        attempt("package", name, importing, seconds, partial(load_extensions, name))
-    for statement in request["statements"]:
-        attempt("statement", statement, partial(exec, statement, {}), seconds)
+    def try_all() -> None:
+        for name in request["packages"]:
+            importing = partial(import_installed, name, site)
+            attempt("package", name, importing, seconds, partial(load_extensions, name))
+        for statement in request["statements"]:
+            attempt("statement", statement, partial(exec, statement, {}), seconds)
+
+    if request["first"]:
+        first = f"import {', '.join(request['first'])}"
+        attempt("statement", first, partial(exec, first, {}), seconds, try_all)
+    else:
+        try_all()
 
 
 if __name__ == "__main__":

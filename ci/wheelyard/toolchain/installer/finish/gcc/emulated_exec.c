@@ -1,10 +1,11 @@
-/* Preloaded into emulated programs, so that they can start other aarch64 programs with no binfmt
- * entry. The host's own programs are started as they are. */
+/* Preloaded into emulated programs, so that they can start other programs of their kind with no
+ * binfmt entry. The host's own programs are started as they are. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,9 @@
 typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *,
                            const posix_spawnattr_t *, char *const[], char *const[]);
 typedef int exec_function(const char *, char *const[], char *const[]);
+
+/* This library's own header, which the linker provides. */
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
 static char launcher[PATH_MAX];
 static exec_function *real_execve, *real_execvpe;
@@ -31,12 +35,13 @@ __attribute__((constructor)) static void prepare(void) {
 }
 
 static int needs_emulator(const char *path) {
-  Elf64_Ehdr header;
+  ElfW(Ehdr) header;
   int file = *launcher && !access(path, X_OK) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
   if (file < 0) return 0;
   int whole = read(file, &header, sizeof header) == sizeof header;
   close(file);
-  return whole && !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_machine == EM_AARCH64;
+  return whole && !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
+         header.e_machine == __ehdr_start.e_machine;
 }
 
 static const char *on_path(const char *name, char found[PATH_MAX]) {

@@ -1,0 +1,34 @@
+"""configure scripts and Makefiles, which ask `uname` what they build for."""
+
+from collections.abc import Collection
+
+from wheelyard.toolchain.contribution import Contribution
+from wheelyard.toolchain.layout import Toolchain
+
+_UNAME = """#!/usr/bin/env bash
+PATH=${{PATH//"{bin}:"}}
+said=$(uname "$@") && machine=$(uname -m) || exit
+words=()
+for word in $said; do
+  [[ $word != "$machine" ]] || word={name}
+  words+=("$word")
+done
+echo "${{words[*]}}"
+"""
+
+
+def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contribution:
+    if toolchain.compiler == toolchain.build_compiler:
+        return Contribution()
+    name = toolchain.platform.cpu.name
+    return Contribution(
+        programs={
+            "uname": _UNAME.format(bin=toolchain.bin, name=name),
+            "arch": f"#!/bin/sh\necho {name}\n",
+        },
+        # As --build and --host, but for the scripts that a build runs by itself.
+        variables={
+            "build_alias": toolchain.build_compiler.triplet,
+            "host_alias": toolchain.compiler.triplet,
+        },
+    )

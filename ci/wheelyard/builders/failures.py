@@ -1,0 +1,29 @@
+"""Says why a command of the build failed."""
+
+import re
+
+from wheelyard.errors import InfraError, WheelyardError, WorkError
+from wheelyard.system.process import Completed
+from wheelyard.workspace.workspace import Workspace
+
+_COMPILER_ERROR = re.compile(
+    r"^\S.*:\d+(:\d+)?: (fatal )?error[: ]|undefined reference to|ld: (cannot|error)"
+)
+_TRACEBACK_FRAME = re.compile(r'\s+File "|\s{4}')
+
+
+def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
+    """Quotes the compiler's errors if there are any, and else the end of the output."""
+    output = done.shown.replace(f"{workspace.folder}/src/", "").replace(f"{workspace.folder}/", "")
+    if "No space left on device" in output:
+        return InfraError(f"{what} ran out of disk space", "Free some, or move WY_WORK_DIR.")
+    if done.timed_out:
+        return WorkError(f"{what} timed out:\n{done.last_lines(10)}", "Raise WY_BUILD_TIMEOUT.")
+    lines = output.strip().splitlines()
+    errors: dict[str, list[str]] = {}
+    for n, line in enumerate(lines):
+        if _COMPILER_ERROR.search(line):
+            errors[line] = [line, *(s for s in lines[n + 1 : n + 3] if re.match(r" +\d* \|", s))]
+    quoted = [line for block in list(errors.values())[:8] for line in block]
+    quoted = quoted or [line for line in lines if not _TRACEBACK_FRAME.match(line)][-20:]
+    return WorkError(f"{what} {done.ending}:\n" + "\n".join(line[:400] for line in quoted))

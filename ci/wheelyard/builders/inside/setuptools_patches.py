@@ -1,0 +1,83 @@
+"""Every patch of setuptools' private parts. Each steps aside if what it patches has changed."""
+
+import importlib
+import inspect
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+
+def compile_in_parallel(jobs: int) -> None:
+    # These are setuptools' own copy of distutils, which importing setuptools has put in place.
+    compiler = "distutils.ccompiler", "CCompiler"
+    if as_expected(*compiler, "_compile", "obj") and (
+        found := as_expected(*compiler, "compile", "sources")
+    ):
+        patch_compile(found, jobs)
+        command = "distutils.command.build_ext", "build_ext"
+        if found := as_expected(*command, "_build_extensions_serial"):
+            patch_build_ext(found, jobs)
+
+
+def as_expected(module: str, owner: str, method: str, *first_parameter: str) -> Any:
+    """The class, if its method still starts with these parameters."""
+    with suppress(ImportError, AttributeError, TypeError, ValueError):
+        found = getattr(importlib.import_module(module), owner)
+        if tuple(inspect.signature(getattr(found, method)).parameters)[1:2] == first_parameter:
+            return found
+    print(f"wheelyard: setuptools has changed {owner}.{method}, so fewer files compile at once")
+    return None
+
+
+def is_stock(compiler: Any) -> bool:
+    # Replacements, such as those for CUDA, swap the compiler's command as they go.
+    return "distutils" in getattr(compiler._compile, "__module__", "")
+
+
+def patch_compile(compiler_class: Any, jobs: int) -> None:
+    compile_serially = compiler_class.compile
+
+    def compile_each(self: Any, sources: Any, *args: Any, **options: Any) -> Any:
+        if len(sources) < 2 or not is_stock(self):
+            return compile_serially(self, sources, *args, **options)
+        with ThreadPoolExecutor(jobs) as pool:
+            results = pool.map(lambda one: compile_serially(self, [one], *args, **options), sources)
+            return [path for objects in results for path in objects]
+
+    compiler_class.compile = compile_each
+
+
+def patch_build_ext(build_ext: Any, jobs: int) -> None:
+    build_serially = build_ext._build_extensions_serial
+
+    def warm_cache_then_build(self: Any) -> None:
+        """Extensions may depend on one another, so only the cache is filled out of order."""
+
+        def warm(extension: Any) -> None:
+            sources = [
+                s for s in map(str, extension.sources) if s.endswith((".c", ".cc", ".cpp", ".cxx"))
+            ]
+            macros = [*extension.define_macros, *((name,) for name in extension.undef_macros)]
+            with tempfile.TemporaryDirectory() as folder, suppress(Exception):
+                self.compiler.compile(
+                    sources,
+                    output_dir=folder,
+                    macros=macros,
+                    include_dirs=extension.include_dirs,
+                    debug=self.debug,
+                    extra_postargs=extension.extra_compile_args,
+                )
+
+        # A project's own build_extension may change the flags, and the work would be wasted.
+        unchanged = type(self).build_extension.__module__.split(".")[0] in (
+            "setuptools",
+            "distutils",
+            "Cython",
+        )
+        if len(self.extensions) > 1 and unchanged and is_stock(self.compiler):
+            with ThreadPoolExecutor(jobs) as pool:
+                list(pool.map(warm, self.extensions))
+        build_serially(self)
+
+    build_ext._build_extensions_serial = warm_cache_then_build

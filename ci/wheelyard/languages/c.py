@@ -1,0 +1,117 @@
+"""C and C++: the compiler wrapper, binutils and pkg-config."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelyard.languages import Options
+from wheelyard.system.files import short_hash
+from wheelyard.toolchain.contribution import Contribution
+from wheelyard.toolchain.layout import Toolchain
+
+_WRAPPER = Path(__file__).with_name("c_compiler.sh")
+_BINUTILS = (
+    *("addr2line", "ar", "as", "c++filt", "cpp", "gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "ld"),
+    *("nm", "objcopy", "objdump", "ranlib", "readelf", "size", "strings", "strip"),
+)
+_PADDED_LENGTH = 200
+
+
+def contribution(toolchain: Toolchain, options: Options) -> Contribution:
+    programs: dict[str, Path | str] = {}
+    for real, alias in (("gcc", "cc"), ("g++", "c++")):
+        programs[real] = programs[alias] = _wrapper(real, toolchain, options)
+    search = [f"{folder}/pkgconfig" for folder in toolchain.library_folders]
+    search += [f"{prefix}/share/pkgconfig" for prefix in toolchain.library_prefixes]
+    for_build = toolchain.for_build_machine().bin
+    variables = {
+        "CC": f"{toolchain.bin}/gcc",
+        "CXX": f"{toolchain.bin}/g++",
+        "CC_FOR_BUILD": f"{for_build}/gcc",
+        "CXX_FOR_BUILD": f"{for_build}/g++",
+        "WY_PREFIX": str(toolchain.user_prefix),
+        "WY_PYTHON_INCLUDE": str(toolchain.python.include),
+        "WY_EXT_SUFFIX": toolchain.python.extension_suffix,
+    }
+    if not (stem := toolchain.compiler.stem):
+        return Contribution(programs, variables=variables | {"PKG_CONFIG_PATH": ":".join(search)})
+    programs |= {name: Path(f"{stem}-{name}") for name in _BINUTILS}
+    # Its wrapper script would add the machine's own search path.
+    programs["pkg-config"] = toolchain.tools / "bin/pkg-config.bin"
+    variables |= {name.upper(): f"{toolchain.bin}/{name}" for name in ("ar", "ranlib", "strip")}
+    variables["PKG_CONFIG"] = f"{toolchain.bin}/pkg-config"
+    variables["PKG_CONFIG_LIBDIR"] = ":".join(search)
+    return Contribution(programs, variables=variables)
+
+
+def first_flags(toolchain: Toolchain) -> list[str]:
+    """These can be overridden. Setting CFLAGS would otherwise drop optimisation."""
+    flags = ["-O2", "-ffunction-sections", "-fdata-sections"]
+    flags += [f"-ffile-prefix-map={toolchain.work}=/build"]
+    # An assembly file that does not mention the stack would make it executable.
+    flags += ["-Wa,--noexecstack"]
+    if sysroot := toolchain.compiler.sysroot:
+        flags += ["-no-canonical-prefixes", "-fno-canonical-system-headers", f"--sysroot={sysroot}"]
+    for prefix in toolchain.library_prefixes:
+        flags += ["-isystem", f"{prefix}/include"]
+    return [*flags, *toolchain.compiler.flags]
+
+
+def link_flags(toolchain: Toolchain, options: Options) -> list[str]:
+    flags = ["-Wl,--gc-sections", *([] if options.debug_symbols else ["-s"])]
+    flags += toolchain.compiler.link_flags
+    if (page := toolchain.platform.cpu.largest_page) > 2**12:
+        flags += [f"-Wl,-z,max-page-size={page}"]
+    for folder in toolchain.library_folders:
+        flags += [f"-L{folder}", f"-Wl,-rpath-link,{folder}"]
+    return flags
+
+
+def padded(work: Path) -> str:
+    """The work folder in an RPATH. At one length, repair can blank it to the same bytes."""
+    return str(work).ljust(_PADDED_LENGTH, "/")
+
+
+def path_moves(toolchain: Toolchain) -> dict[Path, Path]:
+    """Makes the paths in a command the same on every machine, and the target's."""
+    return {
+        **toolchain.links,
+        toolchain.build_python.prefix: toolchain.python.linked,
+        toolchain.build_venv: toolchain.target_venv,
+    }
+
+
+def cache_identity(toolchain: Toolchain) -> str:
+    """What ccache cannot see for itself: the compiler, and which native headers there are."""
+    native = [prefix.name for prefix, link in toolchain.links.items() if link == toolchain.native]
+    return short_hash(toolchain.compiler.identity, *native)
+
+
+def _wrapper(real: str, toolchain: Toolchain, options: Options) -> str:
+    stem, work = toolchain.compiler.stem, toolchain.work
+    folders = (f"{padded(work)}/{each.relative_to(work)}" for each in toolchain.library_folders)
+    variables: dict[str, str | Path | Sequence[str]] = {
+        "ccache": toolchain.tools / "bin/ccache",
+        "identity": cache_identity(toolchain),
+        "work": work,
+        "locks": options.shared / f"compiling-{toolchain.compiler.triplet}",
+        "slots": options.shared / "slots",
+        "has_sysroot": "1" if toolchain.compiler.sysroot else "",
+        "for_this_cpu": "1" if options.for_this_cpu else "",
+        "ours": [str(work), *map(str, toolchain.links)],
+        "moves": [str(path) for move in path_moves(toolchain).items() for path in move],
+        "first": first_flags(toolchain),
+        "last": ["-g" if options.debug_symbols else "-g0"],
+        "link": link_flags(toolchain, options),
+        "library_folders": list(map(str, toolchain.library_folders)),
+        "rpath": ":".join(folders),
+        "debug_symbols": "1" if options.debug_symbols else "",
+    }
+    from_path = f'$(PATH=${{PATH//"{toolchain.bin}:"}} type -P {real})'
+    header = f"real={shlex.quote(f'{stem}-{real}') if stem else from_path}\n"
+    header += "".join(f"{name}={_in_bash(value)}\n" for name, value in variables.items())
+    return f"#!/usr/bin/env bash\nshopt -s extglob\n{header}{_WRAPPER.read_text('utf-8')}"
+
+
+def _in_bash(value: str | Path | Sequence[str]) -> str:
+    return shlex.quote(str(value)) if isinstance(value, str | Path) else f"({shlex.join(value)})"

@@ -1,0 +1,136 @@
+# shellcheck shell=bash disable=SC2154
+# The body of the gcc and g++ that builds see. c.py puts a header before it, with the variables.
+
+# The machine's headers and libraries are for another C library, or another CPU.
+is_the_machines() {
+  [[ $has_sysroot ]] || return 1
+  local path=$1 here=$PWD own
+  if CDPATH='' cd -P -- "$1" 2>/dev/null; then
+    path=$PWD
+    cd -- "$here" || exit
+  fi
+  for own in "${ours[@]}"; do
+    [[ $path/ != "$own"/* ]] || return 1
+  done
+  [[ $path == +(/)?(usr/?(local/))@(include|lib|lib32|lib64)?(/*) ]]
+}
+
+# Leaves the path in $moved, by way of the work folder if it is in an installed prefix.
+move() {
+  local n
+  moved=$1
+  for ((n = 0; n < ${#moves[@]}; n += 2)); do
+    [[ $1 != "${moves[n]}"/* ]] || { moved=${moves[n + 1]}${1#"${moves[n]}"}; return; }
+  done
+}
+
+arguments=() action=link source=""
+take() {
+  local argument option folder parts
+  while (($#)); do
+    argument=$1 option=""
+    shift
+    case $argument in
+      @?*)
+        if [[ -f ${argument#@} ]]; then
+          mapfile -d '' parts < <(xargs -r printf '%s\0' <"${argument#@}")
+          take "${parts[@]}"
+          continue
+        fi ;;
+      -Wp,-@(I|i)* | -Wl,-L*)
+        IFS=, read -r -a parts <<<"${argument#-W?,}"
+        if [[ ${#parts[@]} -eq 1 || (${#parts[@]} -eq 2 && ${parts[1]} != -*) ]]; then
+          take "${parts[@]}"
+          continue
+        fi ;;
+      -Xpreprocessor)
+        case $1 in
+          -I | -isystem | -idirafter) take "$1" "$3"; shift 3 ;;
+          -I* | -isystem* | -idirafter*) ;;
+          *) arguments+=("$argument" "$1"); shift ;;
+        esac
+        continue ;;
+      -o | -MF | -MT | -MQ | -Xlinker | -Xassembler) arguments+=("$argument" "$1"); shift; continue ;;
+      -I | -L | -isystem | -idirafter | -iquote) option=$argument folder=$1; shift ;;
+      --include-directory | --include-directory-after | --library-directory)
+        take "$argument=$1"; shift; continue ;;
+      --include-directory=*) option=-I folder=${argument#*=} ;;
+      --include-directory-after=*) option=-idirafter folder=${argument#*=} ;;
+      --library-directory=*) option=-L folder=${argument#*=} ;;
+      -[IL]*) option=${argument:0:2} folder=${argument:2} ;;
+      -@(isystem|idirafter|iquote)*)
+        folder=${argument#-@(isystem|idirafter|iquote)} option=${argument%"$folder"} ;;
+      -m@(arch|tune|cpu)=native*)
+        if [[ ! $for_this_cpu ]]; then
+          echo "wheelyard: $argument is left out: the wheel must run on other CPUs than this one" >&2
+          continue
+        fi ;;
+      -c) [[ $action == other ]] || action=compile ;;
+      -E | -S | -M | -MM | -r | -fsyntax-only | --version | --help* | -dump* | -print-*) action=other ;;
+      [!-]*.@(c|cc|cpp|cxx|C|c++|S|s)) source=${source:-$argument} ;;
+      /*.@(h|hpp|a|so|so.*))
+        if is_the_machines "$argument"; then
+          echo "$argument:1: error: this file is the build machine's, and not the target's" >&2
+          exit 1
+        fi ;;
+    esac
+    if [[ ! $option ]]; then
+      move "$argument"
+      arguments+=("$moved")
+    elif ! is_the_machines "$folder"; then
+      move "$folder"
+      if [[ $option == -[IL] ]]; then arguments+=("$option$moved"); else arguments+=("$option" "$moved"); fi
+    fi
+  done
+}
+take "$@"
+
+for name in CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH; do
+  [[ ${!name-} ]] || continue
+  IFS=: read -r -a folders <<<"${!name}"
+  kept=""
+  for folder in "${folders[@]}"; do
+    is_the_machines "$folder" || kept+=${kept:+:}$folder
+  done
+  if [[ $kept ]]; then export "$name=$kept"; else unset "$name"; fi
+done
+
+if [[ $action == other || $# -eq 0 || $* == -v ]]; then
+  exec "$real" "${first[@]}" "${arguments[@]}"
+elif [[ $action == link ]]; then
+  # What the build runs must find the libraries that repair bundles later. With LD_LIBRARY_PATH,
+  # the machine's own tools would find them too.
+  shopt -s nullglob
+  found=()
+  for folder in "${library_folders[@]}"; do found+=("$folder"/*.so*); done
+  if ((${#found[@]})); then
+    last+=("-Wl,-rpath,$rpath")
+  elif [[ $debug_symbols ]]; then
+    last+=("-Wl,--build-id")
+  fi
+  exec "$real" "${first[@]}" "${link[@]}" "${arguments[@]}" "${last[@]}"
+fi
+
+# ccache's direct mode cannot see that a header has appeared since it last looked. This definition
+# sends it to the preprocessor whenever the build's set of files is another.
+files=$(
+  cd "$work" && find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
+    -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
+    LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
+      s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
+)
+last+=("-DWHEELYARD_FILES=${files%% *}")
+export CCACHE_COMPILERCHECK=string:$identity TMPDIR=$CCACHE_TEMPDIR
+unset CCACHE_NODIRECT
+
+# A target that wants a file which another is compiling waits, and then finds it in the cache.
+if [[ $source ]] && type -P flock >/dev/null; then
+  exec 8>>"$locks-${source##*/}"
+  flock 8
+fi
+# One byte in the pipe is one core, shared by all targets.
+exec 9<>"$slots"
+trap 'exit 143' TERM INT HUP
+read -r -N 1 -u 9 _
+trap 'printf + >&9' EXIT
+"$ccache" "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&-

@@ -1,0 +1,21 @@
+"""The machines that a wheel must work on."""
+
+from dataclasses import dataclass
+
+from wheelyard.targets.cpus import Cpu
+
+
+@dataclass(frozen=True)
+class Platform:
+    family: str
+    floor: tuple[int, int]
+    """The oldest version of the family's C library."""
+    cpu: Cpu
+
+    @property
+    def floor_name(self) -> str:
+        return f"{self.floor[0]}_{self.floor[1]}"
+
+    @property
+    def tag(self) -> str:
+        return f"{self.family}_{self.floor_name}_{self.cpu.name}"

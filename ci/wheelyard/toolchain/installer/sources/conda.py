@@ -1,0 +1,86 @@
+"""Packages from a conda channel, through rattler."""
+
+import asyncio
+import json
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import rattler
+from rattler import exceptions
+
+from ..origins import record_origin
+from . import Mirrors, Package, Unsolvable
+
+
+def solve(want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]:
+    system = {"__glibc": want["glibc"], "__linux": "4.18", "__unix": "0"}
+    virtual = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in system.items()
+    ]
+    solving = rattler.solve(
+        [mirrors["conda"]],
+        want["specs"],
+        gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
+        platforms=[rattler.Subdir(want["platform"]), rattler.Subdir("noarch")],
+        virtual_packages=virtual,
+    )
+    try:
+        records = asyncio.run(solving)
+    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
+        raise Unsolvable(error) from None
+    return [
+        {
+            "name": record.name.normalized,
+            "version": str(record.version),
+            "build": str(record.build),
+            "subdir": str(record.subdir),
+            "extension": ".conda" if record.file_name.endswith(".conda") else ".tar.bz2",
+            "size": record.size or 0,
+            "sha256": (record.sha256 or b"").hex(),
+        }
+        for record in sorted(records, key=lambda record: record.name.normalized)
+    ]
+
+
+def url_of(package: Package, mirrors: Mirrors) -> str:
+    base = rattler.Channel(mirrors["conda"]).base_url.rstrip("/")
+    return "{0}/{subdir}/{name}-{version}-{build}{extension}".format(base, **package)
+
+
+def unpack(archives: Sequence[tuple[Package, Path]], prefix: Path) -> None:
+    records = []
+    for each, path in archives:
+        build = rattler.BuildString(each["build"])
+        record = rattler.PackageRecord(each["name"], each["version"], build, 0, each["subdir"])
+        records.append(
+            rattler.RepoDataRecord(record, path.name, path.as_uri(), path.parent.as_uri())
+        )
+    subdirs = (each["subdir"] for each, _ in archives if each["subdir"] != "noarch")
+    # rattler would trust what an earlier install unpacked, so it keeps nothing.
+    unpacked = prefix / ".unpacked"
+    asyncio.run(
+        rattler.install(
+            records,
+            prefix,
+            cache_dir=unpacked,
+            platform=rattler.Subdir(next(subdirs, str(rattler.Subdir.current()))),
+            execute_link_scripts=False,
+            show_progress=False,
+        )
+    )
+    for package, _ in archives:
+        stem = "{name}-{version}-{build}".format(**package)
+        installed = json.loads((prefix / f"conda-meta/{stem}.json").read_bytes())
+        if libraries := [name for name in installed["files"] if re.search(r"\.so(\.|$)", name)]:
+            info = Path(installed["extracted_package_dir"], "info")
+            licence = json.loads((info / "index.json").read_bytes()).get("license", "")
+            qualifiers = "build={build}&channel=conda-forge&subdir={subdir}".format(**package)
+            purl = f"pkg:conda/{package['name']}@{package['version']}?{qualifiers}"
+            record_origin(prefix, package, purl, licence, info / "licenses", libraries)
+    shutil.rmtree(unpacked)

@@ -1,0 +1,87 @@
+"""Resolves requirements to exact versions, with uv."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelyard.errors import InfraError, WheelyardError, WorkError
+from wheelyard.system.masking import mask
+from wheelyard.system.process import Completed
+from wheelyard.workspace.workspace import Workspace
+
+WORK = "${WORK}"
+"""In a pin: the work folder, which is gone by the time that the pin is replayed."""
+_NETWORK_FAULT = re.compile(
+    r"(?i)error sending request|dns error|connection (refused|reset)|operation timed out"
+    r"|HTTP status server error|No space left on device|Network connectivity is disabled"
+)
+
+
+def resolve(
+    workspace: Workspace,
+    purpose: str,
+    requirements: Sequence[str],
+    *,
+    venv: Path | None = None,
+    constraints: Path | None = None,
+    leave_out: str = "",
+) -> list[str]:
+    """Exact versions for the Python of the target's `venv`, or else for the build's."""
+    if purpose in workspace.pins.requirements:
+        pins = list(workspace.pins.requirements[purpose])
+    elif requirements:
+        wanted = workspace.write(
+            workspace.folder / f"{purpose}.in", "\n".join(requirements).encode()
+        )
+        options: list[str | Path] = ["--constraint", constraints] if constraints else []
+        options += ["--no-emit-package", leave_out] if leave_out else []
+        pins = _compile(workspace, purpose, [wanted, *options], venv)
+    else:
+        pins = []
+    workspace.used[purpose] = [mask(pin) for pin in pins]
+    return pins
+
+
+def _compile(
+    workspace: Workspace, purpose: str, arguments: Sequence[str | Path], venv: Path | None
+) -> list[str]:
+    python = venv / "bin/python" if venv else workspace.toolchain.build_python.executable
+
+    def attempt(*options: str) -> Completed:
+        argv = (
+            "uv",
+            "pip",
+            "compile",
+            "--python",
+            python,
+            "--quiet",
+            "--no-header",
+            "--no-annotate",
+        )
+        return workspace.run(
+            workspace.command(
+                [*argv, *arguments, *options], capture=True, for_build_machine=not venv
+            )
+        )
+
+    # An older release with a wheel is better than compiling the newest.
+    done = attempt("--only-binary", ":all:")
+    if not done.ok and not is_network_fault(done):
+        done = attempt()
+    if not done.ok:
+        raise uv_failure(f"cannot resolve the {purpose} requirements", done)
+    lines = (line.strip() for line in done.text.splitlines())
+    pins = [line for line in lines if line and not line.startswith("#")]
+    return [pin.replace(str(workspace.folder), WORK) for pin in pins]
+
+
+def is_network_fault(done: Completed) -> bool:
+    """uv has one exit status for these and for a requirement that cannot be met."""
+    return bool(_NETWORK_FAULT.search(done.output))
+
+
+def uv_failure(doing: str, done: Completed) -> WheelyardError:
+    message = f"{doing}:\n{done.last_lines() or done.ending}"
+    if is_network_fault(done):
+        return InfraError(message, "Check the network, the index settings and the disk.")
+    return WorkError(message)
