@@ -46,7 +46,9 @@ def main() -> int:
             test_tools.default_settings(), conda_channel=args.channel, cache_dir=Path(cache)
         )
         paths = {each: locks.SHIPPED / f"{each.name}.json" for each in every_component()}
-        for component, path in {**paths, test_tools.COMPONENT: test_tools.LOCK}.items():
+        for name, component in test_tools.COMPONENTS.items():
+            paths[component] = test_tools.LOCKS / f"{name}.json"
+        for component, path in paths.items():
             if args.names and component.name not in args.names:
                 continue
             try:

@@ -36,7 +36,7 @@ from support.projects import (
     wheels,
     write,
 )
-from support.tools import prefix_of, program
+from support.tools import prefix, prefix_of, program
 from support.wheels import contents, make_wheel
 from wheelyard.system.files import sha256_of
 from wheelyard.wheel.binaries.elf import read_elf
@@ -60,8 +60,8 @@ def binaries(wheel):
 def test_the_example_loads_on_glibc_2_17_itself():
     wheelyard("build", example(), *PY, "--set", "WY_TEST_COMMAND=")
     (wheel,) = wheels()
-    assert all(not elf.rpaths and "libstdc++.so.6" not in elf.needed for _, elf in binaries(wheel))
-    assert wheel.stat().st_size < 40_000
+    assert all(not elf.rpaths and "libstdc++.so.6" in elf.needed for _, elf in binaries(wheel))
+    assert wheel.stat().st_size < 15_000
     shutil.unpack_archive(wheel, "site", "zip")
     sysroot = prefix_of("compiler") / "x86_64-conda-linux-gnu/sysroot"
     code = (
@@ -73,11 +73,13 @@ def test_the_example_loads_on_glibc_2_17_itself():
         "/usr": sysroot / "usr",
         "/python": prefix_of("python", python="3.12"),
         "/site": "site",
+        "/runtime": prefix("cxx-2_17") / "lib",
     }
     flags = [part for inside, outside in mounts.items() for part in ("--ro-bind", outside, inside)]
     done = run(
         program("bwrap"),
         *flags,
+        *("--setenv", "LD_PRELOAD", "/runtime/libstdc++.so.6"),
         "--proc",
         "/proc",
         "--chdir",
@@ -387,16 +389,16 @@ def test_a_killed_install_and_two_at_once_leave_a_usable_cache(tmp_path):
         {"WY_CACHE_DIR": str(tmp_path / "cache")},
     )
     first = subprocess.Popen(argv, env=os.environ | env, stderr=subprocess.DEVNULL)
-    wait_until(lambda: list(tmp_path.glob("cache/toolchains/*/lib")))
-    (installer,) = Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text().split()
+    wait_until(lambda: list(tmp_path.glob("cache/toolchains/*/*")))
+    (installer,) = processes_mentioning(f"install\0{tmp_path}/cache/toolchains")
     os.kill(int(installer), signal.SIGKILL)
     first.wait()
     with ThreadPoolExecutor(2) as pool:
-        (prefix,) = {
+        (folder,) = {
             done.stdout.strip() for done in pool.map(lambda _: run(*argv, env=env), range(2))
         }
     assert (
-        run(f"{prefix}/bin/python", "-c", "import ssl, sqlite3; print('whole')").stdout == "whole\n"
+        run(f"{folder}/bin/python", "-c", "import ssl, sqlite3; print('whole')").stdout == "whole\n"
     )
 
 

@@ -92,7 +92,7 @@ py.install_sources('demo/__init__.py', subdir: 'demo')
 CMAKE = """
 cmake_minimum_required(VERSION 3.21)
 project(demo C)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python REQUIRED COMPONENTS Development.Module)
 find_path(HOST_HEADER openssl/ssl.h)
 find_library(HOST_LIBRARY NAMES ssl zstd curl)
 if(HOST_HEADER OR HOST_LIBRARY)
@@ -104,7 +104,8 @@ target_include_directories(_core PRIVATE include)
 target_link_libraries(_core PRIVATE ${YAML})
 install(TARGETS _core DESTINATION demo)
 """
-IMPORTS_ITSELF = """add_custom_command(TARGET _core POST_BUILD
+IMPORTS_ITSELF = """find_package(Python REQUIRED COMPONENTS Interpreter)
+add_custom_command(TARGET _core POST_BUILD
   COMMAND Python::Interpreter -c "import _core" VERBATIM)"""
 
 
@@ -217,3 +218,39 @@ def test_a_build_command_and_its_other_artifacts():
         "libdemo-manylinux_2_17_aarch64.tar.gz",
         "libdemo-manylinux_2_17_x86_64.tar.gz",
     ]
+
+
+def test_everything_in_a_cross_build_sees_the_target_and_tools_get_their_own_compiler(links):
+    """The requirement is an sdist with a module, which the build's Python must import."""
+    tool = demo(
+        {
+            "pyproject.toml": PYPROJECT.replace("demo", "tool"),
+            "setup.py": setup_py().replace("demo", "tool"),
+            "tool/__init__.py": "from tool._core import answer",
+        },
+        "tool",
+    )
+    checks = """
+import subprocess, sys, tool
+def out(*argv): return subprocess.check_output(argv, text=True).split()
+seen = "import os, platform, sysconfig as s\\n"
+seen += "print(platform.machine(), os.uname()[4], s.get_config_var('EXT_SUFFIX'))"
+suffix = ".cpython-312-aarch64-linux-gnu.so"
+assert out(sys._base_executable, "-I", "-c", seen) == ["aarch64", "aarch64", suffix]
+assert out("sh", "-c", "uname -sm; arch") == ["Linux", "aarch64", "aarch64"] and tool.answer() == 42
+out("sh", "-c", "echo 'int main(void) { return 0; }' | $CC_FOR_BUILD -xc - && ./a.out")
+subprocess.run("$CC -flto -fPIC -c lto.c && $AR rcs liblto.a lto.o", shell=True, check=True)
+"""
+    files = {
+        "setup.py": setup_py("extra_objects=['liblto.a'], extra_link_args=['-flto']", checks),
+        "lto.c": "int optimised(void) { return 7; }",
+        "include/answer.h": "int optimised(void);\n#define ANSWER optimised()",
+        "envs/default": f"WY_BUILD_REQUIRES={tool}",
+    }
+    wheelyard("build", demo(files), "--python", "3.12", "--arch", "aarch64", *answers(7))
+
+
+def test_a_failure_of_its_own_is_not_tried_again_under_emulation():
+    project = demo({"setup.py": "raise SystemExit('no such option')"})
+    said = wheelyard("build", project, "--python", "3.12", "--arch", "aarch64", status=1).stderr
+    assert "no such option" in said and "emulated" not in said

@@ -13,9 +13,16 @@ from wheelyard.toolchain.install import installed
 from wheelyard.toolchain.locks import lock_for
 from wheelyard.workspace.needs import components_for
 
-LOCK = Path(__file__).with_name("test-tools.json")
-SPECS = ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server", "shellcheck")
-COMPONENT = Component("test-tools", (FromConda("linux-64", SPECS, glibc="2.28"),))
+LOCKS = Path(__file__).with_name("locked")
+_SPECS = {
+    "test-tools": ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server", "shellcheck"),
+    # The oldest C++ runtime that each floor allows.
+    "cxx-2_17": ("libgcc=4.8.5",),
+    "cxx-2_28": ("libstdcxx-ng=7.3.0",),
+}
+COMPONENTS = {
+    name: Component(name, (FromConda("linux-64", specs, "2.28"),)) for name, specs in _SPECS.items()
+}
 
 
 @cache
@@ -27,8 +34,8 @@ def default_settings():
 
 
 @cache
-def prefix():
-    return install(Locked(COMPONENT, documents.load(LOCK, Lock)))
+def prefix(name="test-tools"):
+    return install(Locked(COMPONENTS[name], documents.load(LOCKS / f"{name}.json", Lock)))
 
 
 def install(locked):

@@ -51,8 +51,8 @@ class Build:
         may_turn = self._settings.cross_python == "auto" and not done.ok and not done.timed_out
         if may_turn and (need := disguise.noted_need(self._toolchain)):
             terminal.say(
-                f"{self.workspace.config.target.id}: the build {need[0].value} {need[1]}, which the "
-                "native Python cannot; trying the emulated one "
+                f"{self.workspace.config.target.id}: the build {need[0].value} {need[1]}, which "
+                "the native Python cannot; trying the emulated one "
                 "(WY_CROSS_PYTHON=emulated goes straight there)"
             )
             self._on_target_python = True

@@ -19,6 +19,7 @@ COMMANDS = {
     "exec": "Run one command in a target's build environment.",
     "bisect": "Find the first commit at which a job fails.",
     "image": "Build or push the container image.",
+    "cache": "Show or trim the cache folder.",
     "init": "Write envs, jobs and a CI workflow for a project.",
     "doctor": "Say what this machine can do, and what it lacks.",
 }

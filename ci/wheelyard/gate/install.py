@@ -84,12 +84,20 @@ def install_faults(
 def _import_faults(workspace: Workspace, wheel: Inspection, venv: Venv) -> Iterator[Fault]:
     settings, site = workspace.settings, venv.site
     loose = [name for name in wheel.extensions if "." not in name]
+    known = {(fault.rule, fault.member) for fault in wheel.faults}
     request = {
         "site": str(site),
         "seconds": settings.check_timeout,
         "first": settings.check_after,
         "packages": list(dict.fromkeys([*wheel.top_level, *loose])),
         "extensions": wheel.extensions,
+        "scripts": [
+            (each.name, each.module, each.attribute, "[" in each.value)
+            for each in wheel.entry_points
+            if each.is_script and ("entry-point-target", each.name) not in known
+        ],
+        "versioned": wheel.own_packages if wheel.stale_version else [],
+        "stale_version": wheel.stale_version,
         "statements": [
             f"import {s}" if re.fullmatch(r"[\w.]+", s) else s for s in settings.check_imports
         ],
@@ -121,6 +129,10 @@ def _fault(
         return Fault(
             "project-check", subject, detail if outcome == "error" else f"{outcome}: {detail}"
         )
+    if kind == "script":
+        return Fault("entry-point-target", subject, detail)
+    if kind == "version":
+        return Fault("version-stale", subject, f"at run time, its __version__ is still {detail}")
     if kind == "extension":
         absent = re.search(r"(\S+): cannot open shared object file", detail)
         if absent and any(

@@ -101,7 +101,7 @@ def _wrapper(real: str, toolchain: Toolchain, options: Options) -> str:
         "ours": [str(work), *map(str, toolchain.links)],
         "moves": [str(path) for move in path_moves(toolchain).items() for path in move],
         "first": first_flags(toolchain),
-        "last": ["-g" if options.debug_symbols else "-g0"],
+        "last": [*toolchain.compiler.last_flags, "-g" if options.debug_symbols else "-g0"],
         "link": link_flags(toolchain, options),
         "library_folders": list(map(str, toolchain.library_folders)),
         "rpath": ":".join(folders),

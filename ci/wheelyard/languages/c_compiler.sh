@@ -96,7 +96,7 @@ for name in CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH; do
 done
 
 if [[ $action == other || $# -eq 0 || $* == -v ]]; then
-  exec "$real" "${first[@]}" "${arguments[@]}"
+  exec "$real" "${first[@]}" "${arguments[@]}" "${last[@]}"
 elif [[ $action == link ]]; then
   # What the build runs must find the libraries that repair bundles later. With LD_LIBRARY_PATH,
   # the machine's own tools would find them too.

@@ -35,7 +35,8 @@ class Family(Protocol):
     ) -> dict[Role, Component]:
         """The target's compiler, Python and emulator."""
 
-    def compiler(self, platform: Platform, installed: Installed) -> Compiler: ...
+    def compiler(self, platform: Platform, installed: Installed, *, bundles_cxx: bool) -> Compiler:
+        """`bundles_cxx` asks for a C++ runtime of the wheel's own, and not the system's."""
 
     def executor(self, platform: Platform, installed: Mapping[Role, Installed]) -> Executor: ...
 

@@ -14,7 +14,14 @@ from wheelyard.toolchain.executors import Direct, Executor, Qemu
 from wheelyard.toolchain.layout import Compiler
 
 _GCC = "14"
-_FLOORS = ((2, 17), (2, 28))
+# Each floor, with the last symbol versions that its policy allows of the C++ runtime.
+_FLOORS = {
+    (2, 17): {"GLIBCXX": "3.4.19", "CXXABI": "1.3.7"},
+    (2, 28): {"GLIBCXX": "3.4.24", "CXXABI": "1.3.11"},
+}
+_FIRST_WITH_NEW_STRINGS = (2, 28)
+# The newer std::string brings locale facets of its own, which corrupt an older runtime's.
+_OLD_STRINGS = ("-U_GLIBCXX_USE_CXX11_ABI", "-D_GLIBCXX_USE_CXX11_ABI=0")
 _EMULATING_HOST = CPUS["x86_64"]
 EMULATED_GLIBC = (2, 28)
 """New enough for today's dependency wheels to load."""
@@ -45,21 +52,20 @@ def components(interpreter: Interpreter, platform: Platform, host: Cpu) -> dict[
     return roles
 
 
-def compiler(platform: Platform, installed: Installed) -> Compiler:
+def compiler(platform: Platform, installed: Installed, *, bundles_cxx: bool) -> Compiler:
     triplet, prefix = _triplet(platform.cpu), installed.linked
-    sysroot = prefix / triplet / "sysroot"
+    sysroot, own = prefix / triplet / "sysroot", prefix / "wheelyard"
+    folders = [own / "lib", *([] if bundles_cxx else [own / "system-c++"])]
+    link_flags = [flag for each in folders for flag in (f"-L{each}", f"-Wl,-rpath-link,{each}")]
+    has_old_strings = not bundles_cxx and platform.floor < _FIRST_WITH_NEW_STRINGS
     return Compiler(
         identity=installed.key,
         triplet=triplet,
         stem=prefix / "bin" / triplet,
         sysroot=sysroot,
-        link_flags=(f"-L{prefix}/wheelyard/lib", "-Wl,--exclude-libs,libstdc++.a:libgcc.a"),
-        runtime=(
-            sysroot / "lib64",
-            sysroot / "usr/lib64",
-            prefix / "wheelyard/runtime",
-            prefix / "lib",
-        ),
+        last_flags=_OLD_STRINGS if has_old_strings else (),
+        link_flags=(*link_flags, "-Wl,--exclude-libs,libstdc++.a:libstdc++_nonshared.a:libgcc.a"),
+        runtime=(sysroot / "lib64", sysroot / "usr/lib64", own / "runtime", prefix / "lib"),
     )
 
 
@@ -88,7 +94,8 @@ def _gcc(platform: Platform, host: Cpu) -> Component:
     specs = (f"gcc_impl_{cpu.conda}={_GCC}", f"gxx_impl_{cpu.conda}={_GCC}")
     want = FromConda(host.conda, (*specs, f"sysroot_{cpu.conda}={glibc}"), glibc)
     name = f"gcc-{cpu.name}-{platform.floor_name}-on-{host.name}"
-    return Component(name, (want,), "gcc", {"triplet": _triplet(cpu)})
+    options = {"triplet": _triplet(cpu), "newest": _FLOORS[platform.floor]}
+    return Component(name, (want,), "gcc", options)
 
 
 def _qemu(cpu: Cpu, host: Cpu) -> Component:

@@ -19,6 +19,8 @@ class Compiler:
     sysroot: Path | None = None
     """Without one, the runner's own headers and libraries are the target's."""
     flags: tuple[str, ...] = ()
+    last_flags: tuple[str, ...] = ()
+    """These win over the project's."""
     link_flags: tuple[str, ...] = ()
     runtime: tuple[Path, ...] = ()
     """Folders of the libraries that it links to, such as OpenMP's."""

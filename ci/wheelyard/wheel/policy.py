@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 from wheelyard.targets.cpus import CPUS, Cpu
 from wheelyard.wheel import exports
 from wheelyard.wheel.binaries.elf import Elf, VersionNeed
-from wheelyard.wheel.layout import leaves_install as leaves_install
 from wheelyard.wheel.name import LinuxPlatform
 
 _LOADER = "ld.so"
@@ -213,10 +212,6 @@ def policy_of(platform: LinuxPlatform) -> Policy:
     return replace(older[-1] if older else known[0], platform=platform)
 
 
-def policy_for(glibc: tuple[int, ...], arch: str) -> Policy | None:
-    return policy_of(LinuxPlatform("manylinux", "_".join(map(str, glibc)), arch))
-
-
 def oldest_tag(binaries: Collection[Elf], policy: Policy) -> str:
     """Empty for musl, whose symbols carry no versions to tell it by."""
     if not binaries or policy.libc is _MUSL or _MUSL in map(libc_of, binaries):
@@ -238,19 +233,6 @@ def _oldest_policy(binaries: Collection[Elf], arch: str) -> Policy | None:
         ):
             return policy
     return None
-
-
-def missing_libraries(
-    binaries: Mapping[str, Elf], policy: Policy, excluded: Collection[str]
-) -> Iterator[tuple[str, str]]:
-    """(member, library) for each need that neither the wheel nor every such system meets."""
-    bundled = {PurePosixPath(member).name for member in binaries}
-    bundled |= {elf.soname for elf in binaries.values()}
-    for member, elf in binaries.items():
-        for library in elf.needed:
-            supplied = library in bundled or policy.provides(library)
-            if not supplied and not is_excluded(library, excluded):
-                yield member, library
 
 
 def is_excluded(library: str, patterns: Collection[str]) -> bool:

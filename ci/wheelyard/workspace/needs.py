@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from wheelyard.config.settings import TargetSettings
+from wheelyard.config.settings import Settings, TargetSettings
 from wheelyard.platforms import Installed, family_named, family_of
 from wheelyard.system.discovery import names_in
 from wheelyard.targets.cpus import CPUS, HOST_ARCH, Cpu
@@ -41,7 +41,7 @@ def components_on(host: Cpu, interpreter: Interpreter, platform: Platform) -> di
 
 
 def toolchain_from(
-    settings: TargetSettings, work: Path, prefixes: Mapping[Role, Path], host_arch: str = HOST_ARCH
+    settings: Settings, work: Path, prefixes: Mapping[Role, Path], host_arch: str = HOST_ARCH
 ) -> Toolchain:
     interpreter, platform = Interpreter.parse(settings.python), platform_of(settings)
     own = build_platform(platform, CPUS[host_arch])
@@ -52,6 +52,12 @@ def toolchain_from(
         for role, prefix in prefixes.items()
     }
 
+    # A library that was built for a newer runtime brings it along.
+    is_brought = "native" in prefixes and (prefixes["native"] / "lib/libstdc++.so.6").exists()
+    bundles_cxx = (
+        is_brought if settings.cxx_runtime == "auto" else settings.cxx_runtime == "bundled"
+    )
+
     def python(role: Role, runs_on: Platform) -> Python:
         multiarch = family_of(runs_on).multiarch(interpreter, runs_on.cpu)
         return Python(interpreter, parts[role].prefix, parts[role].linked, multiarch)
@@ -60,8 +66,10 @@ def toolchain_from(
         platform=platform,
         work=work,
         tools=prefixes["tools"],
-        compiler=family_of(platform).compiler(platform, parts["compiler"]),
-        build_compiler=family_of(own).compiler(own, parts["build_compiler"]),
+        compiler=family_of(platform).compiler(platform, parts["compiler"], bundles_cxx=bundles_cxx),
+        build_compiler=family_of(own).compiler(
+            own, parts["build_compiler"], bundles_cxx=bundles_cxx and own == platform
+        ),
         python=python("python", platform),
         build_python=python("build_python", own),
         executor=family_of(platform).executor(platform, parts),

@@ -22,6 +22,7 @@ from wheelyard.toolchain import ccache, tools
 from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
+from wheelyard.workspace.cache_folder import trim_now_and_then
 from wheelyard.workspace.caches import Caches, caches_for
 from wheelyard.workspace.machine import ALONE, Machine, Peers
 from wheelyard.workspace.pins import UNPINNED, Pins
@@ -131,6 +132,9 @@ def open_workspace(
         for part in ("tmp", "scratch", "home", "toolchain", "prefix/include", "prefix/lib"):
             (folder / part).mkdir(parents=True)
         provision = provide(machine, settings, folder, pins, peers)
+        machine.once(
+            settings.cache_dir, lambda: trim_now_and_then(settings.cache_dir, settings.cache_size)
+        )
         caches = caches_for(machine, settings)
         visible = environment.visible_environment(settings.pass_env, config.exports)
         indexes = indexes_for(visible, config.root)

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -81,13 +82,38 @@ def load_extension(name: str, path: str) -> None:
             raise error from None
 
 
+def load_script(name: str, attribute: str, needs_extra: bool) -> None:
+    try:
+        target = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        # A script may be offered only with an extra, and say so when that is missing.
+        is_own = (error.name or "").partition(".")[0] == name.partition(".")[0]
+        if needs_extra and not is_own:
+            return
+        raise
+    for part in attribute.split("."):
+        target = getattr(target, part)
+    if not callable(target):
+        raise TypeError(f"{name}:{attribute} cannot be called")
+
+
+def check_version(name: str, stale: str, site: str) -> None:
+    """One that is compiled in or computed shows only now."""
+    module = sys.modules[name]
+    with suppress(Exception):
+        if str(module.__version__) == stale:
+            report("version", os.path.relpath(module.__file__ or name, site), "error", stale)
+
+
 def main() -> None:
     del sys.path[0]
     with open(sys.argv.pop(1), encoding="utf-8") as stream:
         request = json.load(stream)
     site, seconds = os.path.realpath(request["site"]), request["seconds"]
 
-    def load_extensions(package: str) -> None:
+    def look_into(package: str) -> None:
+        if package in request["versioned"]:
+            check_version(package, request["stale_version"], site)
         for name, path in request["extensions"].items():
             if f"{name}.".startswith(f"{package}.") and name not in sys.modules:
                 attempt("extension", path, partial(load_extension, name, f"{site}/{path}"), seconds)
@@ -95,7 +121,9 @@ def main() -> None:
     def try_all() -> None:
         for name in request["packages"]:
             importing = partial(import_installed, name, site)
-            attempt("package", name, importing, seconds, partial(load_extensions, name))
+            attempt("package", name, importing, seconds, partial(look_into, name))
+        for script, *target in request["scripts"]:
+            attempt("script", script, partial(load_script, *target), seconds)
         for statement in request["statements"]:
             attempt("statement", statement, partial(exec, statement, {}), seconds)
 

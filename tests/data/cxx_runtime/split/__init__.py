@@ -1,0 +1,1 @@
+"""A library and two modules, which must share one C++ runtime."""

@@ -1,0 +1,124 @@
+"""A cache never changes a result, heals itself, and stays within its size."""
+
+import fcntl
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from support.processes import wheelyard
+from support.projects import answers, demo, git, setup_py, targets, write
+from support.tools import default_settings, lock_of, prefix_of
+from wheelyard.toolchain.install import installed, is_installed
+from wheelyard.workspace import cache_folder
+
+PY = ("--python", "3.12")
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """One of its own, but for the toolchains, which these tests leave alone."""
+    prefix_of("compiler")
+    (folder := tmp_path / "cache").mkdir()
+    for part in ("toolchains", "downloads"):
+        (folder / part).symlink_to(default_settings().cache_dir / part)
+    monkeypatch.setenv("WY_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.mark.slow
+def test_a_header_that_appears_is_seen_and_a_release_compiles_afresh(cache, links):
+    header = """
+#if __has_include(<installed.h>)
+#define ANSWER 1
+#elif __has_include("../made/here.h")
+#define ANSWER 2
+#else
+#define ANSWER 3
+#endif
+"""
+    project = demo({"include/answer.h": header})
+    # ccache's direct mode passes over files that are new.
+    for path in project.rglob("*.[ch]"):
+        os.utime(path, (1e9, 1e9))
+    for answer, made in ((3, "other.h"), (2, "made/here.h"), (1, "$WY_PREFIX/include/installed.h")):
+        before = f"WY_BEFORE_BUILD=mkdir made; touch -d 2001-01-01 {made}; sleep 1"
+        wheelyard("build", project, *PY, "--set", before, *answers(answer))
+    wheelyard("build", project, *PY, *answers(3))
+    git(project, "tag", "v1.3.0")
+    wheelyard("run", "release", project, *PY)
+    assert targets()["cp312-x86_64"]["cache_hits"] == 0
+
+
+@pytest.mark.slow
+def test_no_build_alters_anothers_environment_and_damage_heals(cache, links):
+    edit = "import setuptools.errors as m; open(m.__file__, 'a').write('\\nEDITED = 1')"
+    look = "import setuptools.errors as m; assert not hasattr(m, 'EDITED')"
+    project = demo(
+        {"setup.py": setup_py(before=f"{look}\nimport sys\nif 'bdist_wheel' in sys.argv: {edit}")}
+    )
+    wheelyard("build", project, *PY)
+    (pack,) = cache.glob("host/envs/*.tar")
+    pack.write_bytes(pack.read_bytes().replace(b"def build_wheel", b"def broke_wheel"))
+    (unpacked,) = cache.glob("host/uv/archive-*/*/setuptools/build_meta.py")
+    unpacked.write_text("raise SystemExit('damaged')")
+    wheelyard("build", project, *PY)
+    wheelyard("build", project, *PY)
+    assert (
+        "uv pip install"
+        not in Path("build_output/logs/cp312-x86_64.log").read_text().split("=== repair")[0]
+    )
+
+
+@pytest.mark.slow
+def test_a_damaged_or_restored_toolchain_is_made_again_from_verified_downloads(tmp_path):
+    prefix_of("emulator", arch="aarch64")
+    whole = lock_of("emulator", arch="aarch64")
+    packages = tuple(each for each in whole.lock.packages if each.name == "libzlib")
+    component = replace(whole.component, name="small", finish="")
+    locked = replace(whole, component=component, lock=type(whole.lock)(1, "linux-64", packages))
+    settings = replace(default_settings(), cache_dir=tmp_path / "cache")
+
+    def library():
+        with installed(locked, settings) as prefix:
+            assert cache_folder.trim(settings.cache_dir, 2**40) == []
+            return (prefix / "lib/libz.so.1").resolve()
+
+    path = library()
+    content, times = path.read_bytes(), path.stat()
+    path.write_bytes(bytes(len(content)))
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    (archive,) = tmp_path.glob("cache/downloads/*/*.conda")
+    archive.write_bytes(b"damaged")
+    assert library().read_bytes() == content and is_installed(locked, settings)
+    shutil.copytree(
+        settings.cache_dir.rename(tmp_path / "saved"), settings.cache_dir, symlinks=True
+    )
+    assert not is_installed(locked, settings)
+
+
+def test_trimming_takes_the_oldest_and_spares_what_is_in_use_or_not_ours(cli, monkeypatch):
+    names = {
+        "toolchains/busy-0123456789/file": 1,
+        f"downloads/{'a' * 64}/file": 2,
+        "toolchains/old-0123456789/file": 3,
+        f"host/envs/{'b' * 16}-{'c' * 64}.tar": 4,
+        "downloads/holiday/file": 0,
+        "toolchains/mine-0123456789/file": 0,
+    }
+    cache = write("cache", dict.fromkeys(names, "x" * 2**20))
+    write(cache, {f"toolchains/{name}-0123456789.lock": "" for name in ("busy", "old")})
+    for name, age in names.items():
+        for path in (cache / name, (cache / name).parent, Path(f"{(cache / name).parent}.lock")):
+            if path.exists():
+                os.utime(path, (age, age))
+    monkeypatch.setenv("WY_CACHE_DIR", str(cache))
+    assert "4.0 MiB  20.0 GiB" in cli("cache", "info").stdout
+    with open(cache / "toolchains/busy-0123456789.lock") as guard:
+        fcntl.flock(guard, fcntl.LOCK_SH)
+        cli("cache", "trim", "--set", "WY_CACHE_SIZE=2.5MiB")
+    assert [(cache / name).exists() for name in names] == [True, False, False, True, True, True]
+    cli("cache", "trim", "--to", "0B")
+    assert [(cache / name).exists() for name in names] == [False] * 4 + [True] * 2

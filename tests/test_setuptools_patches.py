@@ -1,0 +1,48 @@
+"""Our patches of setuptools, on the oldest and the newest that we support, and on a changed one."""
+
+from pathlib import Path
+
+import pytest
+
+from support.processes import wheelyard
+from support.projects import MODULE, PYPROJECT, answers, demo, setup_py
+
+pytestmark = pytest.mark.slow
+# Each file's compiler waits for the other's, so they only compile if they do so at once.
+MEETING = """#!/bin/bash
+for word; do [[ $word != src/*.c ]] || touch "$WY_PREFIX/${word##*/}"; done
+for _ in {1..600}; do
+  [[ -e $WY_PREFIX/core.c && -e $WY_PREFIX/more.c ]] && exec gcc "$@"
+  sleep 0.1
+done
+exit 1
+"""
+SOURCES = {"src/more.c": "int more;", "src/core.c": MODULE}
+TWO_FILES = setup_py().replace("['src/core.c']", "['src/core.c', 'src/more.c']")
+
+
+@pytest.mark.parametrize(
+    ("python", "requires"), [("3.10", '"setuptools==61.0.0", "wheel"'), ("3.12", '"setuptools"')]
+)
+def test_files_compile_at_once(python, requires, tmp_path):
+    (compiler := tmp_path / "meet").write_text(MEETING)
+    compiler.chmod(0o755)
+    files = {
+        "pyproject.toml": PYPROJECT.replace('"setuptools"]', f"{requires}]"),
+        "envs/default": f"WY_JOBS=2\nexport CC={compiler}",
+    }
+    wheelyard("build", demo({**SOURCES, "setup.py": TWO_FILES, **files}), "--python", python)
+    assert "setuptools has changed" not in next(Path("build_output/logs").iterdir()).read_text()
+
+
+def test_a_patch_steps_aside_when_its_method_has_changed():
+    backend = (
+        "from setuptools.build_meta import *\nfrom distutils.command.build_ext import build_ext\n"
+        "serial = build_ext._build_extensions_serial\n"
+        "build_ext._build_extensions_serial = lambda self, order=None: serial(self)\n"
+    )
+    pyproject = PYPROJECT.replace('"setuptools.build_meta"', '"own"\nbackend-path = ["."]')
+    project = demo({"own.py": backend, "pyproject.toml": pyproject, "envs/default": "WY_JOBS=2"})
+    wheelyard("build", project, "--python", "3.12", *answers(42))
+    log = Path("build_output/logs/cp312-x86_64.log").read_text()
+    assert "setuptools has changed build_ext._build_extensions_serial" in log
