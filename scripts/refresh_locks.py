@@ -10,8 +10,7 @@ import msgspec
 
 from wheelyard.errors import WheelyardError
 from wheelyard.record.lock import Lock
-from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import PYTHONS
+from wheelyard.targets.interpreters import PYTHONS, Interpreter
 from wheelyard.toolchain import locks
 from wheelyard.toolchain.component import Component
 from wheelyard.workspace import needs

@@ -60,7 +60,8 @@ def binaries(wheel):
 def test_the_example_loads_on_glibc_2_17_itself():
     wheelyard("build", example(), *PY, "--set", "WY_TEST_COMMAND=")
     (wheel,) = wheels()
-    assert all(not elf.rpaths and "libstdc++.so.6" in elf.needed for _, elf in binaries(wheel))
+    assert not any(elf.rpaths for _, elf in binaries(wheel))
+    assert sum("libstdc++.so.6" in elf.needed for _, elf in binaries(wheel)) == 2
     assert wheel.stat().st_size < 15_000
     shutil.unpack_archive(wheel, "site", "zip")
     sysroot = prefix_of("compiler") / "x86_64-conda-linux-gnu/sysroot"
@@ -198,7 +199,7 @@ def test_one_failure_keeps_the_other_wheels_and_shows_the_compilers_lines():
     assert "wheelyard replay build_output/run.json --target cp313-x86_64" in done.stderr
     assert [target["status"] for target in targets().values()] == ["skipped", "passed", "failed"]
     assert len(wheels()) == 1 and not Path("build_output/store/final/index.html").exists()
-    assert "undeclared_name" in wheelyard("report", "build_output", status=1).stdout.splitlines()[2]
+    assert "undeclared_name" in wheelyard("report", "build_output", status=1).stdout
 
 
 @pytest.mark.parametrize(

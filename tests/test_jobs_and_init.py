@@ -58,8 +58,8 @@ def test_jobs_change_and_add_to_the_built_in_ones(cli, saved):
     ("text", "line", "fix"),
     [
         ("jobs:\n  a:\n    matirx: {}", 3, "Did you mean matrix?"),
-        ("matrix:\n  python:\n    - 3.1", 3, "3.10, 3.11"),
-        ("matrix:\n  python: 3.12, 3.13", 2, "[3.10, 3.11"),
+        ("matrix:\n  python:\n    - 3.1", 3, "3.9 or later"),
+        ("matrix:\n  python: 3.12, 3.13", 2, "as [a, b]"),
         ("jobs:\n  a:\n    steps: [build, tests]", 3, "test, publish"),
         ("jobs:\n  a:\n    steps: [publish]", 3, "Add build"),
         ("jobs:\n  a:\n    envs: [dokcer]", 3, "Did you mean docker?"),

@@ -190,8 +190,10 @@ def built(status="passed", other="passed", release="0", **origin):
     settings = {"WY_TEST_COMMAND": Value("", "test"), "WY_RELEASE": Value(release, "test")}
     artifacts = [artifact_of(wheel, f"wheels/{wheel.name}")]
     targets = [
-        TargetRecord("one", "3.12", "x86_64", "", "passed", settings=settings, artifacts=artifacts),
-        TargetRecord("two", "3.13", "x86_64", "", other),
+        TargetRecord(
+            "one", "3.12", "x86_64", status="passed", settings=settings, artifacts=artifacts
+        ),
+        TargetRecord("two", "3.13", "x86_64", status=other),
     ]
     source = Origin("git", "", 0, commit=COMMIT, **origin)
     record = RunRecord(

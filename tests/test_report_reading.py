@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.planted import NEW_STRINGS
 from support.processes import ROOT, WHEELYARD, peak_memory_mib, run
 from support.projects import write
 from support.reports import case, counts, failure, read, suite, three_causes
@@ -26,7 +27,8 @@ AS_TESTS = {
 def any_pieces(request, monkeypatch):
     def in_pieces(stream):
         data = b"".join(xml_stream.clean_chunks(stream))
-        head = data.find(b"<testsuite") + 40
+        uncommented = re.sub(rb"(?s)<!--.*?-->", lambda found: bytes(len(found[0])), data)
+        head = uncommented.find(b"<testsuite") + 40
         return iter([data[:head], *(data[n : n + 37] for n in range(head, len(data), 37))])
 
     if request.param == "in pieces":
@@ -42,7 +44,8 @@ if PUBLIC.is_dir():
         summary = summarise([PUBLIC / name])
         tests, failed = AS_TESTS.get(name, (expected["cases"], expected["failed"]))
         assert counts(summary) == (tests, failed, expected["skipped"], expected["flaky"])
-        assert summary.problems == [] and summary.is_green == (not failed)
+        assert [each[:11] for each in summary.problems] == ([] if tests else ["no test ran"])
+        assert summary.is_green == (tests > 0 and not failed)
 
 
 FAILED, ERROR = case(body=failure("first")), case(body=failure("second", tag="error"))
@@ -480,7 +483,7 @@ TEST(Sums, Skipped) { GTEST_SKIP(); }
         f"./t --gtest_output='xml:{Path.cwd()}/g.xml'; "
         f"ctest --output-junit '{Path.cwd()}/c.xml'"
     )
-    run(*WHEELYARD, "exec", "-C", "project", "--", "bash", "-c", script, status=8)
+    run(*WHEELYARD, "exec", "-C", "project", *NEW_STRINGS, "--", "bash", "-c", script, status=8)
     google, ctest = summarise([Path("g.xml")]), summarise([Path("c.xml")])
     assert counts(google) == (4, 1, 2, 0) and google.groups[0].place == "t.cc:3"
     assert (

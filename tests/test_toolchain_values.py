@@ -17,8 +17,7 @@ from wheelyard.builders.repair.paths import rehomed
 from wheelyard.languages import c
 from wheelyard.platforms import family_of
 from wheelyard.system.discovery import names_in
-from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import PYTHONS
+from wheelyard.targets.interpreters import PYTHONS, Interpreter
 from wheelyard.toolchain import ccache, component, locks
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.executors import Direct, Qemu

@@ -10,6 +10,9 @@ from support.projects import write
 from support.tools import prefix
 from wheelyard.report.summarise import summarise
 
+# conda-forge builds GoogleTest for the newer std::string.
+NEW_STRINGS = ("--set", "WY_CXX_RUNTIME=bundled")
+
 
 def unpack(name):
     text = (ROOT / "tests/data/causes" / f"{name}.txt").read_text()
@@ -36,7 +39,7 @@ def run_googletest(name):
         f"./t --gtest_filter=-Crash.* --gtest_output='xml:{project}/reports/g.xml'; "
         f"ctest --output-junit '{project}/reports/c.xml'"
     )
-    run(*WHEELYARD, "exec", "-C", project, "--", "bash", "-c", script, status=8)
+    run(*WHEELYARD, "exec", "-C", project, *NEW_STRINGS, "--", "bash", "-c", script, status=8)
     return project / "reports"
 
 

@@ -16,9 +16,13 @@ from wheelyard.system import terminal
 @options.with_request(pythons=True, arches=True)
 def command(request: Request, as_json: bool) -> None:
     """Show every setting for one target, its value, and the file and line that set it."""
-    for name, chosen in (("WY_PYTHON", request.pythons), ("WY_ARCH", request.arches)):
+    for name, chosen in (
+        ("WY_PYTHON", request.pythons),
+        ("WY_PLATFORM", request.platforms),
+        ("WY_ARCH", request.arches),
+    ):
         if len(chosen) > 1:
-            raise UsageError("this shows one target", "Give one --python and one --arch.")
+            raise UsageError("this shows one target", "Give one --python, --platform and --arch.")
         if chosen:
             request = request.setting(Source.OPTION, **{name: chosen[0]})
     with locate(request.source) as location:

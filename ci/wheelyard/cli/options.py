@@ -9,7 +9,9 @@ import click
 
 from wheelyard.config.layers import read_overrides
 from wheelyard.config.request import Request
-from wheelyard.targets.target import ARCHES, PYTHONS
+from wheelyard.config.values import one_of
+from wheelyard.targets.interpreters import buildable_python
+from wheelyard.targets.target import ARCHES, PLATFORMS
 
 Callback = Callable[..., Any]
 PATH = click.Path(path_type=Path)
@@ -30,12 +32,14 @@ no_install_option = click.option(
 )
 
 
-def comma_list(*choices: str) -> Callback:
+def comma_list(parse: Callable[[str], str] = str) -> Callback:
     def split(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
         words = tuple(word.strip() for value in values for word in value.split(",") if word.strip())
         for word in words:
-            if choices and word not in choices:
-                raise click.BadParameter(f"{word!r} is not one of {', '.join(choices)}.")
+            try:
+                parse(word)
+            except ValueError as expected:
+                raise click.BadParameter(f"{word!r} is not {expected}.") from None
         return words
 
     return split
@@ -77,21 +81,15 @@ def with_request(
             help="The output folder.",
         ),
     ]
-    for wanted, name, key, choices in (
-        (pythons, "--python", "pythons", PYTHONS),
-        (arches, "--arch", "arches", ARCHES),
+    for wanted, name, key, parse, text in (
+        (pythons, "--python", "pythons", buildable_python, "Such as 3.12, 3.14t or pypy3.11."),
+        (arches, "--platform", "platforms", one_of(*PLATFORMS), f"Any of {', '.join(PLATFORMS)}."),
+        (arches, "--arch", "arches", one_of(*ARCHES), f"Any of {', '.join(ARCHES)}."),
     ):
         if wanted:
-            help_text = f"Any of {', '.join(choices)}."
+            split = comma_list(parse)
             options.append(
-                click.option(
-                    name,
-                    key,
-                    multiple=True,
-                    callback=comma_list(*choices),
-                    metavar="A,B",
-                    help=help_text,
-                )
+                click.option(name, key, multiple=True, callback=split, metavar="A,B", help=text)
             )
 
     def decorate(callback: Callback) -> Callback:
@@ -103,6 +101,7 @@ def with_request(
                 envs=given.pop("envs"),
                 overrides=read_overrides(given.pop("assignments")),
                 pythons=given.pop("pythons", ()),
+                platforms=given.pop("platforms", ()),
                 arches=given.pop("arches", ()),
             )
             return callback(request, **given)

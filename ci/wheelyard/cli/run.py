@@ -37,14 +37,15 @@ def command(
     """
     if bool(plan_file) != bool(ids):
         raise UsageError(
-            "--plan and --target go together", "To narrow a whole job, use --python and --arch."
+            "--plan and --target go together",
+            "To narrow a whole job, use --python, --platform and --arch.",
         )
     if not plan_file:
         return show_run(run_job(request, job, upload=upload))
-    if upload or request.pythons or request.arches:
+    if upload or request.pythons or request.platforms or request.arches:
         raise UsageError(
             "a plan fixes the targets, and its parts publish nothing",
-            "Drop --upload, --python and --arch.",
+            "Drop --upload, --python, --platform and --arch.",
         )
     plan = documents.load(plan_file, Plan)
     return show_run(run_slice(replace(request, own_files=(plan_file.resolve(),)), job, plan, ids))

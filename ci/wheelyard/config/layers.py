@@ -16,13 +16,16 @@ from wheelyard.config.settings import (
     SHARED,
     STAGING_NAMES,
     Config,
+    parse_setting,
     parse_settings,
 )
 from wheelyard.errors import UsageError, suggest
 from wheelyard.record.run import Source, Value
 from wheelyard.system import masking, resources
 from wheelyard.system.credentials import without_credentials
-from wheelyard.targets.target import HOST_ARCH, HOST_PYTHON, PYTHONS, Target, is_automatic_env
+from wheelyard.targets.target import HOST_TARGET, Target, is_automatic_env
+
+_AXES = {"WY_PYTHON": "python", "WY_PLATFORM": "platform", "WY_ARCH": "arch"}
 
 
 def _today() -> str:
@@ -50,20 +53,16 @@ class Layers:
         return replace(self, overrides={**self.overrides, **added})
 
     def resolve(self, target: Target | None = None) -> Config:
-        """With no target, the envs may choose one by setting WY_PYTHON and WY_ARCH."""
+        """With no target, the envs may choose one by setting WY_PYTHON, WY_PLATFORM and WY_ARCH."""
         if target:
-            fixed = self.overriding(Source.TARGET, WY_PYTHON=target.python, WY_ARCH=target.arch)
-            return fixed._source(target)
-        guess = Target(HOST_PYTHON if HOST_PYTHON in PYTHONS else PYTHONS[-2], HOST_ARCH)
-        chosen = replace(
-            guess,
-            python=self.overrides.get("WY_PYTHON", Value(guess.python, "")).value,
-            arch=self.overrides.get("WY_ARCH", Value(guess.arch, "")).value,
-        )
+            fixed = {name: getattr(target, axis) for name, axis in _AXES.items()}
+            return self.overriding(Source.TARGET, **fixed)._source(target)
+        given = {name: self.overrides[name] for name in _AXES if name in self.overrides}
+        chosen = replace(HOST_TARGET, **{_AXES[n]: parse_setting(n, v) for n, v in given.items()})
         config = self._source(chosen)
         if config.target == chosen:
             return config
-        choice = {name: config.values[name] for name in ("WY_PYTHON", "WY_ARCH")}
+        choice = {name: config.values[name] for name in _AXES}
         return replace(self, overrides={**self.overrides, **choice})._source(config.target)
 
     def _source(self, target: Target) -> Config:
@@ -78,8 +77,8 @@ class Layers:
         environment |= {
             "WY_PROJECT_DIR": str(self.root),
             "WY_OUTPUT_DIR": str(self.output),
-            "WY_HOST_PYTHON": HOST_PYTHON if HOST_PYTHON in PYTHONS else PYTHONS[-2],
-            "WY_HOST_ARCH": HOST_ARCH,
+            "WY_HOST_PYTHON": HOST_TARGET.python,
+            "WY_HOST_ARCH": HOST_TARGET.arch,
             "WY_TODAY": self.today,
         }
         forced = {name: each.value for name, each in self.overrides.items()}
@@ -139,7 +138,7 @@ class Layers:
         known = {path.name for folder in folders for path in folder.glob("*") if path.is_file()}
         hint = suggest(name, known - {"defaults"})
         if is_automatic_env(name):
-            hint = "To choose a target, use --python and --arch."
+            hint = "To choose a target, use --python, --platform and --arch."
         raise UsageError(f"there is no env named {name!r}, built in or in {folders[1]}", hint)
 
 

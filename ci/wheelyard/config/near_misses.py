@@ -7,13 +7,14 @@ from pathlib import Path
 
 from wheelyard.system import resources, terminal
 from wheelyard.targets.cpus import CPUS
-from wheelyard.targets.target import ARCHES, PYTHONS, Target, is_automatic_env
+from wheelyard.targets.interpreters import PYTHONS
+from wheelyard.targets.target import ARCHES, PLATFORMS, Target, is_automatic_env
 
 _SUFFIXES = re.compile(r"(\.(sh|bash|env|txt|conf|cfg|ini|rc|toml|ya?ml))+$")
 _SPELLINGS = (
     (r"[^a-z0-9~]", ""),
     (r"^(c?python|cp)(?=\d)", "py"),
-    (r"^(many)?linux", ""),
+    (r"^(many)?linux(?=.)", ""),
     *((f"^{cpu.engine}$", cpu.name.replace("_", "")) for cpu in CPUS.values() if cpu.engine),
 )
 
@@ -36,6 +37,7 @@ def _meant_by(name: str) -> str | None:
     if is_automatic_env(name) or name in built_in:
         return None
     automatic = {n for python in PYTHONS for arch in ARCHES for n in Target(python, arch).env_names}
+    automatic.update(PLATFORMS)
     layers = {_simplified(each): each for each in automatic | built_in}
     if meant := layers.get(given := _simplified(name)):
         return meant

@@ -15,6 +15,7 @@ class Request:
     envs: tuple[str, ...] = ()
     overrides: Mapping[str, Value] = field(default_factory=dict)
     pythons: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
     arches: tuple[str, ...] = ()
     own_files: tuple[Path, ...] = ()
     """Files given on the command line, such as a plan, which are no part of the source."""

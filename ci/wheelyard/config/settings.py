@@ -10,7 +10,8 @@ from wheelyard.errors import UsageError
 from wheelyard.record.run import Source, Value
 from wheelyard.system.masking import MASK, is_secret_name, mask
 from wheelyard.system.units import parse_duration, parse_size
-from wheelyard.targets.target import ARCHES, PYTHONS, Target
+from wheelyard.targets.interpreters import buildable_python
+from wheelyard.targets.target import ARCHES, PLATFORMS, Target
 
 Parsed = TypeVar("Parsed")
 
@@ -27,7 +28,8 @@ def _folder(text: str) -> Path:
 
 @dataclass(frozen=True)
 class TargetSettings:
-    python: str = _as(v.one_of(*PYTHONS))
+    python: str = _as(buildable_python)
+    platform: str = _as(v.one_of(*PLATFORMS))
     arch: str = _as(v.one_of(*ARCHES))
     manylinux: str = _as(v.one_of("2_17", "2_28"))
 
@@ -204,7 +206,8 @@ class Config:
 
     @property
     def target(self) -> Target:
-        return Target(self.settings.python, self.settings.arch, self.variant)
+        settings = self.settings
+        return Target(settings.python, settings.arch, self.variant, settings.platform)
 
     @property
     def masked_exports(self) -> dict[str, str]:
@@ -220,6 +223,15 @@ class Config:
         }
 
 
+def parse_setting(name: str, given: Value) -> Any:
+    try:
+        return _FIELDS[name].metadata["parse"](given.value)
+    except ValueError as expected:
+        raise UsageError(
+            f"{given.origin}: {name} cannot be {given.value!r}", f"Expected {expected}."
+        ) from None
+
+
 def parse_settings(values: Mapping[str, Value], root: Path, output: Path) -> Settings:
     """Relative folders start from `root`, or from here if the command line gave them."""
 
@@ -232,15 +244,7 @@ def parse_settings(values: Mapping[str, Value], root: Path, output: Path) -> Set
             return path
         return path.resolve()
 
-    parsed: dict[str, Any] = {}
-    for name, each in _FIELDS.items():
-        given = values[name]
-        try:
-            parsed[each.name] = each.metadata["parse"](given.value)
-        except ValueError as expected:
-            raise UsageError(
-                f"{given.origin}: {name} cannot be {given.value!r}", f"Expected {expected}."
-            ) from None
+    parsed = {each.name: parse_setting(name, values[name]) for name, each in _FIELDS.items()}
     for name in ("cache_dir", "compiler_cache_dir"):
         parsed[name] = absolute(name)
     for name in (*_STORES, "work_dir"):

@@ -68,6 +68,7 @@ def pipeline(plan: Plan) -> str:
         {
             "name": ids[0],
             "target": ",".join(ids),
+            "platform": targets[ids[0]].platform,
             "arch": targets[ids[0]].arch,
             "stages": kind_of(ids[0]) is not TaskKind.LINT and "publish" in plan.steps,
             "version": plan.version,

@@ -1,36 +1,43 @@
 """The built-in jobs, and the project's changes to them in wheelyard.yaml."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
 
+from wheelyard.config.values import one_of
 from wheelyard.errors import UsageError, suggest
 from wheelyard.system import resources
-from wheelyard.targets.target import ARCHES, PYTHONS, Target
+from wheelyard.targets.interpreters import Interpreter, buildable_python
+from wheelyard.targets.target import ARCHES, PLATFORMS, Target
 
 FILE = "wheelyard.yaml"
 STEPS = ("lint", "build", "test", "publish")
 MAX_BYTES = 256 * 2**10
-_AXES = ("python", "arch", "variant")
+_AXES = ("python", "platform", "arch", "variant")
 
 
 @dataclass(frozen=True)
 class Matrix:
     python: tuple[str, ...] = ()
+    platform: tuple[str, ...] = ()
     arch: tuple[str, ...] = ()
     variant: tuple[str, ...] = ()
     exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
 
     def targets(self, default: Target) -> list[Target]:
+        return [target for target in self.crossed(default) if not target.why_absent]
+
+    def crossed(self, default: Target) -> list[Target]:
         """Oldest Python first, which is the order that abi3 builds rely on."""
         every = (
-            Target(python, arch, variant)
+            Target(python, arch, variant, platform)
             for variant in self.variant or ("",)
+            for platform in self.platform or (default.platform,)
             for arch in self.arch or (default.arch,)
-            for python in sorted(self.python or (default.python,), key=PYTHONS.index)
+            for python in sorted(self.python or (default.python,), key=Interpreter.parse)
         )
         return [target for target in dict.fromkeys(every) if not self._excludes(target)]
 
@@ -151,20 +158,20 @@ def _items(node: yaml.Node | None) -> list[yaml.Node]:
     return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
 
-def _texts(node: yaml.Node | None, choices: Sequence[str] = ()) -> tuple[str, ...]:
+def _texts(node: yaml.Node | None, parse: Callable[[str], str] = str) -> tuple[str, ...]:
     for item in _items(node):
-        if choices and _text(item) not in choices:
-            raise _mistake(
-                item,
-                f"{_text(item)!r} is not supported here",
-                f"Choose from [{', '.join(choices)}].",
-            )
+        try:
+            parse(_text(item))
+        except ValueError as expected:
+            problem = f"{_text(item)!r} is not supported here"
+            hint = f"Expected {expected}. Write several as [a, b]."
+            raise _mistake(item, problem, hint) from None
     return tuple(map(_text, _items(node)))
 
 
 def _axes(given: dict[str, yaml.Node]) -> dict[str, tuple[str, ...]]:
-    choices = {"python": PYTHONS, "arch": ARCHES}
-    axes = {axis: _texts(given[axis], choices.get(axis, ())) for axis in _AXES if axis in given}
+    parsers = {"python": buildable_python, "platform": one_of(*PLATFORMS), "arch": one_of(*ARCHES)}
+    axes = {axis: _texts(given[axis], parsers.get(axis, str)) for axis in _AXES if axis in given}
     for item in _items(given.get("variant")):
         if not re.fullmatch(r"\w+", _text(item), re.ASCII):
             raise _mistake(
@@ -177,20 +184,20 @@ def _matrix(node: yaml.Node, base: Matrix) -> Matrix:
     given = _mapping(node, (*_AXES, "exclude"))
     axes = _axes(given)
     rules = tuple(_axes(_mapping(item, _AXES)) for item in _items(given.get("exclude")))
-    python, arch, variant = (axes.get(axis, getattr(base, axis)) for axis in _AXES)
+    python, platform, arch, variant = (axes.get(axis, getattr(base, axis)) for axis in _AXES)
     for item, rule in zip(_items(given.get("exclude")), rules, strict=True):
         if not rule or not set(rule.get("variant", ())) <= set(variant):
             raise _mistake(
                 item,
                 "this excludes no target of the matrix",
-                "Name a python, arch or variant in it.",
+                "Name a python, platform, arch or variant in it.",
             )
-    return Matrix(python, arch, variant, rules if "exclude" in given else base.exclude)
+    return Matrix(python, platform, arch, variant, rules if "exclude" in given else base.exclude)
 
 
 def _job(node: yaml.Node, base: Job, project: Path) -> Job:
     given = _mapping(node, ("envs", "matrix", "steps", "expect"))
-    steps = _texts(given["steps"], STEPS) if "steps" in given else base.steps
+    steps = _texts(given["steps"], one_of(*STEPS)) if "steps" in given else base.steps
     if "build" not in steps and steps != ("lint",):
         raise _mistake(given["steps"], "these steps have no wheel to work on", "Add build.")
     for item in _items(given.get("envs")):

@@ -17,8 +17,7 @@ from wheelyard.release.destinations import Destinations
 from wheelyard.source import project as projects
 from wheelyard.source.versions import nightly_version, tag_versions
 from wheelyard.system import documents, terminal
-from wheelyard.targets.cpus import HOST_ARCH
-from wheelyard.targets.interpreters import Interpreter
+from wheelyard.targets.target import HOST_TARGET
 from wheelyard.workspace.workspace import open_workspace
 
 
@@ -49,17 +48,17 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
     for config in configs:
         # Pythons that may share an abi3 wheel must be built by one job.
         target = config.target
-        together = expects_abi3(session, config) and _interpreter(config).has_stable_abi
-        key = (target.arch, target.variant) if together else target
+        together = expects_abi3(session, config) and target.interpreter.has_stable_abi
+        key = target.without_python if together else target
         slices.setdefault(key, []).append(target.id)
-    targets = [Planned(c.target.id, c.target.python, c.target.arch, c.variant) for c in configs]
+    targets = [Planned.of(c.target.id, c.target) for c in configs]
     helper = _prefer_native(configs or list(session.configs)).target
     wanted = {
         SDIST: settings.sdist and bool(configs),
         LINT: "lint" in job.steps and bool(job.checks),
     }
     for name in (name for name, is_wanted in wanted.items() if is_wanted):
-        targets.append(Planned(name, helper.python, helper.arch, helper.variant))
+        targets.append(Planned.of(name, helper))
         slices[name] = [name]
     return Plan(
         format=documents.FORMAT,
@@ -79,15 +78,19 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
     )
 
 
-def _interpreter(config: Config) -> Interpreter:
-    return Interpreter.parse(config.target.python)
-
-
 def _prefer_native(configs: list[Config]) -> Config:
-    return min(
-        reversed(configs),
-        key=lambda config: (config.target.arch != HOST_ARCH, _interpreter(config).free_threaded),
-    )
+    """The target whose tools are quickest to set up and to run here. Of equals, the last."""
+
+    def distance(config: Config) -> tuple[bool, ...]:
+        target, python = config.target, config.target.interpreter
+        return (
+            target.platform != HOST_TARGET.platform,
+            target.arch != HOST_TARGET.arch,
+            not python.is_cpython,
+            python.free_threaded,
+        )
+
+    return min(reversed(configs), key=distance)
 
 
 def identify(session: Session) -> projects.Identity:

@@ -50,6 +50,7 @@ def new_entry(name: str, config: Config) -> TargetRecord:
         target.python,
         target.arch,
         target.variant,
+        target.platform,
         settings=config.masked_values,
         exports=config.masked_exports,
     )

@@ -133,7 +133,7 @@ def _require_uploadable(session: Session) -> None:
     if missing := [target.id for target in job.matrix.targets(built[0]) if target not in built]:
         raise UsageError(
             f"--upload needs the whole matrix, and {', '.join(missing)} is left out",
-            "Drop --python and --arch.",
+            "Drop --python, --platform and --arch.",
         )
     publishing.require_publishable(
         session.snapshot.origin, session.configs[0], session.request.output

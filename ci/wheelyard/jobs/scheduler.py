@@ -92,10 +92,10 @@ def _tasks(
 
 def _among(task: Task, earlier: Sequence[Task]) -> Task:
     def platform(each: Task) -> tuple[str, ...]:
-        return each.config.target.arch, each.config.variant, each.config.settings.manylinux
+        return *each.config.target.without_python, each.config.settings.manylinux
 
     # Other artifacts depend on the platform alone, so its first Python supplies them.
-    first = next(p for p in task.plan.targets if (p.arch, p.variant) == platform(task)[:2])
+    first = next(p for p in task.plan.targets if p.target.without_python == platform(task)[:-1])
     return replace(
         task,
         older=[e for e in earlier if e.kind is TaskKind.WHEEL and platform(e) == platform(task)],

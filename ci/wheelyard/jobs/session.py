@@ -13,7 +13,9 @@ from wheelyard.gate import rules
 from wheelyard.jobs.definitions import Job, find_job, load_jobs
 from wheelyard.source.location import Location, locate
 from wheelyard.source.snapshot import Snapshot, take_snapshot
-from wheelyard.targets.target import Target
+from wheelyard.system import terminal
+from wheelyard.system.units import some_of
+from wheelyard.targets.target import HOST_TARGET, Target
 from wheelyard.workspace.machine import Machine, Peers, open_machine
 
 
@@ -37,16 +39,21 @@ def job_named(location: Location, name: str | None) -> Job:
 
 def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
     """The command line beats the job's matrix. The envs decide what both leave open."""
-    pythons, arches = request.pythons, request.arches
-    if not pythons and "WY_PYTHON" not in layers.overrides:
-        pythons = job.matrix.python
-    if not arches and "WY_ARCH" not in layers.overrides:
-        arches = job.matrix.arch
-    if not (pythons and arches):
-        default = layers.resolve().target
-        pythons, arches = pythons or (default.python,), arches or (default.arch,)
-    matrix = replace(job.matrix, python=pythons, arch=arches)
-    if not (targets := matrix.targets(Target(pythons[0], arches[0]))):
+    asked = {"python": request.pythons, "platform": request.platforms, "arch": request.arches}
+    for axis, values in asked.items():
+        if not values and f"WY_{axis.upper()}" not in layers.overrides:
+            asked[axis] = getattr(job.matrix, axis)
+    matrix = replace(
+        job.matrix, python=asked["python"], platform=asked["platform"], arch=asked["arch"]
+    )
+    default = HOST_TARGET if all(asked.values()) else layers.resolve().target
+    absent = {target.id: target.why_absent for target in matrix.crossed(default)}
+    for reason in dict.fromkeys(filter(None, absent.values())):
+        passed_over = some_of([name for name, why in absent.items() if why == reason])
+        terminal.say(f"{passed_over}: passed over, as {reason}")
+    if not (targets := matrix.targets(default)):
+        if reason := next(iter(absent.values()), ""):
+            raise UsageError(f"there is nothing to build: {reason}", "Choose another target.")
         raise UsageError(
             f"the matrix of {job.name} excludes every target", "See `exclude` in wheelyard.yaml."
         )

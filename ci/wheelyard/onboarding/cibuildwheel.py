@@ -9,7 +9,9 @@ from typing import Any
 
 from wheelyard.errors import UsageError
 from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import ARCHES, Target
+from wheelyard.targets.target import Target
+
+ARCHES = ("x86_64", "aarch64")
 
 _OTHER_PLATFORMS = ("macos", "windows", "ios", "android", "pyodide", "linux")
 _LISTS = {

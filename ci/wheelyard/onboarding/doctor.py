@@ -11,7 +11,7 @@ from wheelyard.errors import WheelyardError
 from wheelyard.runners.engine import Engine
 from wheelyard.system import process
 from wheelyard.system.units import counted, format_size
-from wheelyard.targets.target import HOST_ARCH
+from wheelyard.targets.cpus import HOST_ARCH
 from wheelyard.toolchain import ccache, locks
 from wheelyard.toolchain.install import is_installed
 from wheelyard.workspace.machine import job_count

@@ -9,11 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from wheelyard.forges.fanout import COLLECT_STAGING
 from wheelyard.forges.installed_from import install_requirement
 from wheelyard.onboarding import quoting
-from wheelyard.onboarding.cibuildwheel import Carried, carry_over
+from wheelyard.onboarding.cibuildwheel import ARCHES, Carried, carry_over
 from wheelyard.source import project as projects
 from wheelyard.system import git
 from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import ARCHES, PYTHONS, Target
+from wheelyard.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def scaffold(project: Path, ci: str) -> Scaffold:
 def _matrix(identity: projects.Identity, carried: Carried) -> dict[str, object]:
     every = [
         Target(python, arch)
-        for python in PYTHONS
+        for python in ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
         if carried.asks_for(Interpreter.parse(python))
         for arch in ARCHES
     ]

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from wheelyard.record.origin import Origin
 from wheelyard.record.run import TaskKind, Value, kind_of
-from wheelyard.targets.target import Target
+from wheelyard.targets.target import DEFAULT_PLATFORM, Target
 
 
 class Planned(Struct, frozen=True):
@@ -14,6 +14,11 @@ class Planned(Struct, frozen=True):
     python: str
     arch: str
     variant: str = ""
+    platform: str = DEFAULT_PLATFORM
+
+    @staticmethod
+    def of(task_id: str, target: Target) -> "Planned":
+        return Planned(task_id, target.python, target.arch, target.variant, target.platform)
 
     @property
     def kind(self) -> TaskKind:
@@ -21,7 +26,7 @@ class Planned(Struct, frozen=True):
 
     @property
     def target(self) -> Target:
-        return Target(self.python, self.arch, self.variant)
+        return Target(self.python, self.arch, self.variant, self.platform)
 
 
 class Plan(Struct, frozen=True):

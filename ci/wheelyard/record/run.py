@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from wheelyard.record.lock import Lock
 from wheelyard.record.origin import Origin
 from wheelyard.system.masking import MASK, mask
+from wheelyard.targets.target import DEFAULT_PLATFORM, Target
 
 Status = Literal["pending", "running", "passed", "failed", "broken", "skipped", "interrupted"]
 """`failed` is the project's fault, and `broken` the infrastructure's."""
@@ -114,6 +115,7 @@ class TargetRecord(Struct):
     python: str
     arch: str
     variant: str = ""
+    platform: str = DEFAULT_PLATFORM
     status: Status = "pending"
     reason: str = ""
     log: str = ""
@@ -138,6 +140,10 @@ class TargetRecord(Struct):
     @property
     def kind(self) -> TaskKind:
         return kind_of(self.id)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.python, self.arch, self.variant, self.platform)
 
     @property
     def failed_step(self) -> Step | None:

@@ -24,7 +24,6 @@ from wheelyard.source.location import locate
 from wheelyard.system import documents, terminal
 from wheelyard.system.masking import MASK
 from wheelyard.system.units import some_of
-from wheelyard.targets.target import Target
 
 _NOT_REPLAYED = (*MACHINE_OWN, "WY_STAGING_URI", "WY_FINAL_URI", "WY_LATEST_URI")
 _TIMEOUT_SECONDS = 60
@@ -115,9 +114,7 @@ def _plan(record: RunRecord) -> Plan:
         date=record.date,
         source=record.source,
         steps=tuple(record.steps),
-        targets=tuple(
-            Planned(e.id, e.python, e.arch, e.variant) for e in record.targets if e.settings
-        ),
+        targets=tuple(Planned.of(e.id, e.target) for e in record.targets if e.settings),
         slices=(),
     )
 
@@ -134,7 +131,7 @@ def _config(request: Request, record: RunRecord, entry: TargetRecord, root: Path
     layers = Layers(
         root, request.output, request.envs, request.overrides, recorded=values, needs=BUILD_NAMES
     )
-    config = layers.resolve(Target(entry.python, entry.arch, entry.variant))
+    config = layers.resolve(entry.target)
     if secret := [name for name, value in entry.exports.items() if MASK in value]:
         terminal.warn(
             f"the record does not hold {', '.join(secret)}; pass what is needed with WY_PASS_ENV"

@@ -77,3 +77,17 @@ class Interpreter:
 
 
 HOST_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+PYTHONS = (
+    *("3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", "3.15t"),
+    "pypy3.11",
+)
+"""Those that are known to exist. Later ones can be built for too."""
+_OLDEST_MINOR = {"3": 9, "3t": 13, "pypy3": 11}
+
+
+def buildable_python(name: str) -> str:
+    """Returns the name. The ValueError says what was expected."""
+    found = re.fullmatch(r"(3|pypy3)\.(9|[1-3]\d)(t?)", name, re.ASCII)
+    if not found or int(found[2]) < _OLDEST_MINOR.get(found[1] + found[3], 100):
+        raise ValueError("3.9 or later, 3.13t or later, or pypy3.11 or later")
+    return name

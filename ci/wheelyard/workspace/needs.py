@@ -17,7 +17,8 @@ _BUILD_FAMILY = "manylinux"
 
 
 def platform_of(settings: TargetSettings) -> Platform:
-    return Platform("manylinux", family_named("manylinux").floor(settings), CPUS[settings.arch])
+    floor = family_named(settings.platform).floor(settings)
+    return Platform(settings.platform, floor, CPUS[settings.arch])
 
 
 def build_platform(platform: Platform, host: Cpu) -> Platform:

@@ -230,6 +230,7 @@ def _variables(
         "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
         "WY_JOBS": str(jobs),
         "WY_PYTHON": config.settings.python,
+        "WY_PLATFORM": config.settings.platform,
         "WY_ARCH": config.settings.arch,
         "WY_MANYLINUX": config.settings.manylinux,
         "WY_TARGET": config.target.id,

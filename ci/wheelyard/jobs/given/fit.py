@@ -8,7 +8,8 @@ from pathlib import Path
 
 from wheelyard.source.project import Identity
 from wheelyard.targets.cpus import HOST_ARCH
-from wheelyard.targets.target import ARCHES, HOST_PYTHON, PYTHONS, Target
+from wheelyard.targets.interpreters import HOST_PYTHON, PYTHONS
+from wheelyard.targets.target import ARCHES, Target
 from wheelyard.wheel.archive import BadArchive
 from wheelyard.wheel.metadata import wheel_metadata
 from wheelyard.wheel.name import WheelName
@@ -36,7 +37,7 @@ def fit_of(path: Path, pythons: Sequence[str]) -> Fit:
     with suppress(BadArchive):
         identity = Identity(requires_python=wheel_metadata(path).get("requires_python", ""))
     wanted = pythons or dict.fromkeys((HOST_PYTHON, *PYTHONS))
-    candidates = (Target(python, arch) for python in wanted if python in PYTHONS)
+    candidates = (Target(python, arch) for python in wanted)
     fitting = [each for each in candidates if name.runs_on(each) and identity.admits(each)]
     if not fitting:
         return Fit(

@@ -79,7 +79,7 @@ def _entry_for(
     target = config.target
     for entry in record.targets:
         has_it = any(artifact.sha256 == wheel.sha256 for artifact in entry.artifacts)
-        if has_it and (entry.python, entry.arch) == (target.python, target.arch):
+        if has_it and replace(entry.target, variant="") == target:
             return entry
     built = {e.id for e in record.targets if any(step.name != "test" for step in e.steps)}
     names = chain([target.id], (f"{target.id}-given{number}" for number in count(1)))
