@@ -16,6 +16,7 @@ from wheelyard.workspace.needs import components_for
 LOCKS = Path(__file__).with_name("locked")
 _SPECS = {
     "test-tools": ("actionlint", "bats-core", "bubblewrap", "gtest", "redis-server", "shellcheck"),
+    "s3-server": ("minio-server",),
     # The oldest C++ runtime that each floor allows.
     "cxx-2_17": ("libgcc=4.8.5",),
     "cxx-2_28": ("libstdcxx-ng=7.3.0",),
