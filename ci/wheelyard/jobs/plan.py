@@ -10,6 +10,7 @@ from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.forges import context
 from wheelyard.jobs.session import Session
+from wheelyard.jobs.sharing import expects_shared_wheel
 from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.run import LINT, SDIST
 from wheelyard.release import preflight
@@ -19,11 +20,6 @@ from wheelyard.source.versions import nightly_version, tag_versions
 from wheelyard.system import documents, terminal
 from wheelyard.targets.target import HOST_TARGET
 from wheelyard.workspace.workspace import open_workspace
-
-
-def expects_abi3(session: Session, config: Config) -> bool:
-    declared = config.settings.abi3
-    return projects.may_be_abi3(session.snapshot.project) if declared is None else declared
 
 
 def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool = False) -> Plan:
@@ -46,10 +42,9 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
 
     slices: dict[object, list[str]] = {}
     for config in configs:
-        # Pythons that may share an abi3 wheel must be built by one job.
+        # Pythons that may share a wheel must be built by one job.
         target = config.target
-        together = expects_abi3(session, config) and target.interpreter.has_stable_abi
-        key = target.without_python if together else target
+        key = target.without_python if expects_shared_wheel(session, config) else target
         slices.setdefault(key, []).append(target.id)
     targets = [Planned.of(c.target.id, c.target) for c in configs]
     helper = _prefer_native(configs or list(session.configs)).target

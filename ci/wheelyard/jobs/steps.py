@@ -21,7 +21,7 @@ class Step:
 
 STEPS = {
     TaskKind.WHEEL: [
-        Step("borrow", wheels.borrow_abi3, when=wheels.may_borrow, recorded=False),
+        Step("borrow", wheels.borrow, when=wheels.may_borrow, recorded=False),
         Step("await sdist", sdists.wait_for, when=sdists.comes_from_its_task, recorded=False),
         Step("sdist", sdists.make_for_wheel, when=sdists.is_still_needed),
         Step("build", wheels.build, when=lambda bench, made: not made.file),

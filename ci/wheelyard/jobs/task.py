@@ -43,7 +43,7 @@ class Task:
     kind: TaskKind
     pins: Pins = UNPINNED
     older: Sequence["Task"] = ()
-    """This run's older Pythons for the same platform, whose wheel may be abi3."""
+    """This run's older Pythons for the same platform, whose wheel may serve this one too."""
     from_sdist: bool = False
     sdist_task: "Task | None" = None
     """None if this run has no such task, as in one job's part of a plan."""

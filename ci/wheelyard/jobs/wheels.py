@@ -6,7 +6,7 @@ from wheelyard.builders import repair as repairing
 from wheelyard.builders import side_files
 from wheelyard.builders.backend import Build
 from wheelyard.jobs import sdists
-from wheelyard.jobs.plan import expects_abi3
+from wheelyard.jobs.sharing import expects_shared_wheel
 from wheelyard.jobs.task import Bench, Made, Task
 from wheelyard.source.project import Identity
 from wheelyard.system import terminal
@@ -17,10 +17,10 @@ from wheelyard.wheel.name import WheelName
 
 
 def may_borrow(bench: Bench, made: Made) -> bool:
-    return expects_abi3(bench.task.session, bench.task.config)
+    return expects_shared_wheel(bench.task.session, bench.task.config)
 
 
-def borrow_abi3(bench: Bench, made: Made) -> Made:
+def borrow(bench: Bench, made: Made) -> Made:
     """Takes an older Python's wheel, if it runs on this one."""
     for older in (each.offered.result() for each in bench.task.older):
         if older.file and WheelName.parse(older.file.name).runs_on(bench.task.config.target):
@@ -73,11 +73,11 @@ def stamp(bench: Bench, made: Made) -> Made:
 
 
 def share(bench: Bench, made: Made) -> Made:
-    """Offers the wheel to newer Pythons. One that turned out abi3 gives way to an older one's."""
+    """Offers the wheel to newer Pythons. One that serves several gives way to an older one's."""
     assert made.file
     task = bench.task
-    if made.owner == task.id and WheelName.parse(made.file.name).is_abi3:
-        made = borrow_abi3(bench, made)
+    if made.owner == task.id and WheelName.parse(made.file.name).serves_several_pythons:
+        made = borrow(bench, made)
     task.offered.set_result(made)
     if made.file and made.owner != task.id:
         bench.log.entry.shares_wheel_of = made.owner

@@ -26,8 +26,14 @@ _BUILD_FILES = (
     "meson.build",
     "CMakeLists.txt",
     "Cargo.toml",
+    "hatch_build.py",
+    "pdm_build.py",
 )
 _ABI3 = re.compile(rb"(?i)abi3|limited.api|py-api|stable_abi|USE_SABI|SABIModule")
+_NO_ABI = re.compile(
+    rb"""py3-none|["'](py2\.)?py3["']|\bget_tag\b|root_is_pure|plat[-_]name"""
+    rb"""|bindings\s*=\s*["'](bin|cffi|uniffi)["']"""
+)
 _DEFAULT_REQUIRES = ("setuptools>=40.8.0",)
 
 
@@ -174,5 +180,16 @@ def _normal_version(text: str, where: str) -> str:
 
 
 def may_be_abi3(project: Path) -> bool:
-    files = (project / name for name in _BUILD_FILES)
-    return any(_ABI3.search(path.read_bytes()) for path in files if path.is_file())
+    return any(_ABI3.search(read_if_there(project / name)) for name in _BUILD_FILES)
+
+
+def may_have_no_abi(project: Path) -> bool:
+    """Whether its wheel may be `py3-none-<platform>`, with only programs or plain libraries."""
+    if any(_NO_ABI.search(read_if_there(project / name)) for name in _BUILD_FILES):
+        return True
+    # These two choose that tag by themselves, when they find no extension module.
+    if (project / "meson.build").is_file():
+        return not any(b"extension_module" in p.read_bytes() for p in project.rglob("meson.build"))
+    cargo = read_if_there(project / "Cargo.toml")
+    is_maturins = b"maturin" in read_if_there(project / "pyproject.toml")
+    return is_maturins and bool(cargo) and b"pyo3" not in cargo

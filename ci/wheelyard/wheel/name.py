@@ -58,6 +58,10 @@ class WheelName:
         return not {"abi3", "abi3t"}.isdisjoint(self.abi.split("."))
 
     @property
+    def serves_several_pythons(self) -> bool:
+        return self.is_abi3 or self.abi == "none"
+
+    @property
     def is_pure(self) -> bool:
         return self.platform == "any"
 
