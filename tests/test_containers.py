@@ -129,6 +129,14 @@ def test_an_interrupt_leaves_nothing_and_the_next_run_works(engine):
         assert owners == {NOBODY if engine == "docker" else 0}
 
 
+@pytest.mark.parametrize("running", ["docker"], indirect=True)
+def test_a_build_where_the_daemon_does_not_share_our_files(engine):
+    wheelyard(
+        "build", demo(), *PY, *answers(42), env={"WY_WORK_DIR": os.environ["UNSEEN_BY_ENGINE"]}
+    )
+    assert [step["name"] for step in targets()["cp312-x86_64"]["steps"]][-1] == "test"
+
+
 def test_a_timeout_ends_the_command_inside(engine):
     options = ("--set", "WY_TEST_COMMAND=sleep 987", "--set", "WY_TEST_TIMEOUT=2s")
     assert "timed out" in wheelyard("build", demo(), *PY, *options, status=1).stdout

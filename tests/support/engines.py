@@ -56,6 +56,11 @@ def docker():
             folder / "pid",
         ]
         argv += ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]
+        # For the daemon, this folder is another: as if it ran on a different machine.
+        env["UNSEEN_BY_ENGINE"] = unseen = str(folder / "unseen")
+        os.mkdir(unseen)
+        hide = 'mount -t tmpfs none "$0" && exec "$@"'
+        argv = ["unshare", "--mount", "sh", "-c", hide, unseen, *argv]
         with serving(
             argv, lambda: not run("docker", "ps", env=env, status=None).returncode, folder / "log"
         ):

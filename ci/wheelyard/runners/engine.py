@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from wheelyard.errors import InfraError
 from wheelyard.system import process
@@ -27,9 +29,14 @@ class Engine:
     program: str
 
     def call(
-        self, *args: str | Path, timeout: float = _ANSWER_SECONDS, sink: process.Sink | None = None
+        self,
+        *args: str | Path,
+        timeout: float = _ANSWER_SECONDS,
+        sink: process.Sink | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> process.Completed:
-        return process.run([self.program, *args], timeout=timeout, capture=not sink, sink=sink)
+        argv, whole = [self.program, *args], {**os.environ, **(env or {})}
+        return process.run(argv, env=whole, timeout=timeout, capture=not sink, sink=sink)
 
     def require(self) -> None:
         if not shutil.which(self.program):
@@ -47,16 +54,27 @@ class Engine:
         identity = "sha256:" + found["Id"].removeprefix("sha256:")
         return Image(name, identity, found["Architecture"], found["Config"].get("Labels") or {})
 
-    def user_arguments(self) -> list[str]:
+    @property
+    def is_podman(self) -> bool:
+        """Also behind a program named docker."""
+        return self.program == "podman" or "host" in _info(self)
+
+    @property
+    def user(self) -> str:
         """Makes what a container writes belong to the caller."""
-        if os.geteuid() != 0 and _is_rootless(self):
+        if os.geteuid() != 0 and _is_rootless(_info(self)):
             # There, the container's root is the caller.
-            return ["--user", "0:0"]
-        return ["--user", f"{os.geteuid()}:{os.getegid()}"]
+            return "0:0"
+        return f"{os.geteuid()}:{os.getegid()}"
 
 
 @cache
-def _is_rootless(engine: Engine) -> bool:
-    field = "{{.Host.Security.Rootless}}" if engine.program == "podman" else "{{.SecurityOptions}}"
-    answer = engine.call("info", "--format", field).text
-    return answer == "true" or "rootless" in answer
+def _info(engine: Engine) -> dict[str, Any]:
+    done = engine.call("info", "--format", "{{json .}}")
+    # Podman's shim first prints a line about itself.
+    return dict(json.loads(done.text[done.text.index("{") :])) if done.ok else {}
+
+
+def _is_rootless(info: Mapping[str, Any]) -> bool:
+    podmans = info.get("host", {}).get("security", {}).get("rootless")
+    return bool(podmans) or "name=rootless" in (info.get("SecurityOptions") or ())

@@ -104,14 +104,18 @@ def build(settings: Settings, components: Collection[Locked]) -> Image:
         flags = [f"--build-arg={key}={value}" for key, value in arguments.items()]
         # Given by name, so that their values stay off the command line.
         flags += [f"--build-arg={proxy}" for proxy in environment.PROXIES if proxy in os.environ]
-        flags += _network_flags(settings.container_args)
-        flags += ["--layers"] if engine.program == "podman" else []
+        networks = _networks(settings.container_args)
+        flags += [f"--network={network}" for network in networks]
+        flags += ["--layers"] if engine.is_podman else []
+        # BuildKit knows no other networks. The classic builder joins any.
+        is_custom = not set(networks) <= {"default", "host"}
         terminal.say(f"building the image {name}")
         with terminal.activity("building the image"):
             done = engine.call(
                 *("build", "--force-rm", "--tag", name, *flags, folder),
                 timeout=_TRANSFER_SECONDS,
                 sink=len,
+                env={"DOCKER_BUILDKIT": "0"} if is_custom else {},
             )
     if not done.ok or not (image := engine.inspect(name)):
         raise InfraError(
@@ -163,10 +167,10 @@ def _transfer(engine: Engine, verb: str, name: str, settings: Settings) -> str:
         return error.message
 
 
-def _network_flags(arguments: Sequence[str]) -> list[str]:
+def _networks(arguments: Sequence[str]) -> list[str]:
     words = [part for word in arguments for part in word.split("=", 1)]
     named = [words[n + 1] for n, word in enumerate(words[:-1]) if word in ("--network", "--net")]
-    return [f"--network={network}" for network in named if network != "none"]
+    return [network for network in named if network not in ("none", "bridge")]
 
 
 def _fill_context(context: Path, settings: Settings, components: Collection[Locked]) -> None:

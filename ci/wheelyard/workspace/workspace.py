@@ -183,7 +183,8 @@ def _runner(
         written, "rw"
     )
     engine, image = Engine(settings.runner), provision.image.id
-    with start_container(engine, image, work, mounts, settings.container_args) as runner:
+    slots = {machine.shared / "slots": machine.jobs}
+    with start_container(engine, image, work, mounts, settings.container_args, slots) as runner:
         yield runner
 
 
