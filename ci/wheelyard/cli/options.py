@@ -11,7 +11,7 @@ from wheelyard.config.layers import read_overrides
 from wheelyard.config.request import Request
 from wheelyard.config.values import one_of
 from wheelyard.targets.interpreters import buildable_python
-from wheelyard.targets.target import ARCHES, PLATFORMS
+from wheelyard.targets.target import EVERY_ARCH, PLATFORMS
 
 Callback = Callable[..., Any]
 PATH = click.Path(path_type=Path)
@@ -84,7 +84,7 @@ def with_request(
     for wanted, name, key, parse, text in (
         (pythons, "--python", "pythons", buildable_python, "Such as 3.12, 3.14t or pypy3.11."),
         (arches, "--platform", "platforms", one_of(*PLATFORMS), f"Any of {', '.join(PLATFORMS)}."),
-        (arches, "--arch", "arches", one_of(*ARCHES), f"Any of {', '.join(ARCHES)}."),
+        (arches, "--arch", "arches", one_of(*EVERY_ARCH), f"Any of {', '.join(EVERY_ARCH)}."),
     ):
         if wanted:
             split = comma_list(parse)

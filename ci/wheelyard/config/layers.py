@@ -102,7 +102,7 @@ class Layers:
                 str(folder), values["WY_COMPILER_CACHE_DIR"].origin
             )
             settings = replace(settings, compiler_cache_dir=folder)
-        return Config(settings, values, sourced.exports, target.variant, self.root)
+        return Config(settings, values, sourced.exports, target.variant, self.root, raw=target.raw)
 
     def _recorded_in_place_of(self, values: Mapping[str, Value]) -> dict[str, Value]:
         wanted = {

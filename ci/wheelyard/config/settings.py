@@ -11,7 +11,7 @@ from wheelyard.record.run import Source, Value
 from wheelyard.system.masking import MASK, is_secret_name, mask
 from wheelyard.system.units import parse_duration, parse_size
 from wheelyard.targets.interpreters import buildable_python
-from wheelyard.targets.target import ARCHES, PLATFORMS, Target
+from wheelyard.targets.target import EVERY_ARCH, PLATFORMS, Target
 
 Parsed = TypeVar("Parsed")
 
@@ -30,7 +30,7 @@ def _folder(text: str) -> Path:
 class TargetSettings:
     python: str = _as(buildable_python)
     platform: str = _as(v.one_of(*PLATFORMS))
-    arch: str = _as(v.one_of(*ARCHES))
+    arch: str = _as(v.one_of(*EVERY_ARCH))
     manylinux: str = _as(v.one_of("2_17", "2_28"))
 
 
@@ -67,6 +67,8 @@ class CompilerCacheSettings:
 
 @dataclass(frozen=True)
 class BuildSettings:
+    builder: str = _as(v.one_of("auto", "wheelyard", "cibuildwheel"))
+    cibuildwheel_version: str = _as(v.matching(r"([3-9]\.\d+\.\d+)?", "3.0.0 or a later one"))
     before_build: str = _as(str)
     build_command: str = _as(str)
     build_requires: tuple[str, ...] = _as(v.words)
@@ -203,11 +205,12 @@ class Config:
     variant: str = ""
     root: Path = Path()
     """The project's folder, which the layers were read from."""
+    raw: str = ""
 
     @property
     def target(self) -> Target:
         settings = self.settings
-        return Target(settings.python, settings.arch, self.variant, settings.platform)
+        return Target(settings.python, settings.arch, self.variant, settings.platform, raw=self.raw)
 
     @property
     def masked_exports(self) -> dict[str, str]:
@@ -224,6 +227,9 @@ class Config:
 
 
 def parse_setting(name: str, given: Value) -> Any:
+    # A raw identifier has a Python, a platform and a CPU that no user could ask for by name.
+    if given.source is Source.TARGET and name in ("WY_PYTHON", "WY_PLATFORM", "WY_ARCH"):
+        return given.value
     try:
         return _FIELDS[name].metadata["parse"](given.value)
     except ValueError as expected:

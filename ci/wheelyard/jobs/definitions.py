@@ -1,7 +1,7 @@
 """The built-in jobs, and the project's changes to them in wheelyard.yaml."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import yaml
 from wheelyard.config.values import one_of
 from wheelyard.errors import UsageError, suggest
 from wheelyard.system import resources
+from wheelyard.targets.identifiers import target_of
 from wheelyard.targets.interpreters import Interpreter, buildable_python
-from wheelyard.targets.target import ARCHES, PLATFORMS, Target
+from wheelyard.targets.target import EVERY_ARCH, PLATFORMS, Target
 
 FILE = "wheelyard.yaml"
 STEPS = ("lint", "build", "test", "publish")
@@ -26,6 +27,17 @@ class Matrix:
     arch: tuple[str, ...] = ()
     variant: tuple[str, ...] = ()
     exclude: tuple[dict[str, tuple[str, ...]], ...] = ()
+    identifiers: tuple[str, ...] = ()
+    """Further targets, as cibuildwheel names them."""
+
+    def identifiers_within(self, axes: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+        """Those that are left when a job or the command line narrows the matrix."""
+        chosen = {axis: values for axis, values in axes.items() if values and axis != "variant"}
+        return tuple(
+            name
+            for name in self.identifiers
+            if all(getattr(target_of(name), axis) in values for axis, values in chosen.items())
+        )
 
     def targets(self, default: Target) -> list[Target]:
         return [target for target in self.crossed(default) if not target.why_absent]
@@ -39,7 +51,11 @@ class Matrix:
             for arch in self.arch or (default.arch,)
             for python in sorted(self.python or (default.python,), key=Interpreter.parse)
         )
-        return [target for target in dict.fromkeys(every) if not self._excludes(target)]
+        has_axes = any(getattr(self, axis) for axis in _AXES) or not self.identifiers
+        targets = [target for target in every if has_axes and not self._excludes(target)]
+        targets = list(dict.fromkeys([*targets, *map(target_of, self.identifiers)]))
+        places = list(dict.fromkeys(target.without_python for target in targets))
+        return sorted(targets, key=lambda t: (places.index(t.without_python), t.interpreter))
 
     def _excludes(self, target: Target) -> bool:
         return any(
@@ -158,7 +174,7 @@ def _items(node: yaml.Node | None) -> list[yaml.Node]:
     return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
 
 
-def _texts(node: yaml.Node | None, parse: Callable[[str], str] = str) -> tuple[str, ...]:
+def _texts(node: yaml.Node | None, parse: Callable[[str], object] = str) -> tuple[str, ...]:
     for item in _items(node):
         try:
             parse(_text(item))
@@ -170,7 +186,11 @@ def _texts(node: yaml.Node | None, parse: Callable[[str], str] = str) -> tuple[s
 
 
 def _axes(given: dict[str, yaml.Node]) -> dict[str, tuple[str, ...]]:
-    parsers = {"python": buildable_python, "platform": one_of(*PLATFORMS), "arch": one_of(*ARCHES)}
+    parsers = {
+        "python": buildable_python,
+        "platform": one_of(*PLATFORMS),
+        "arch": one_of(*EVERY_ARCH),
+    }
     axes = {axis: _texts(given[axis], parsers.get(axis, str)) for axis in _AXES if axis in given}
     for item in _items(given.get("variant")):
         if not re.fullmatch(r"\w+", _text(item), re.ASCII):
@@ -181,7 +201,7 @@ def _axes(given: dict[str, yaml.Node]) -> dict[str, tuple[str, ...]]:
 
 
 def _matrix(node: yaml.Node, base: Matrix) -> Matrix:
-    given = _mapping(node, (*_AXES, "exclude"))
+    given = _mapping(node, (*_AXES, "exclude", "identifiers"))
     axes = _axes(given)
     rules = tuple(_axes(_mapping(item, _AXES)) for item in _items(given.get("exclude")))
     python, platform, arch, variant = (axes.get(axis, getattr(base, axis)) for axis in _AXES)
@@ -192,7 +212,11 @@ def _matrix(node: yaml.Node, base: Matrix) -> Matrix:
                 "this excludes no target of the matrix",
                 "Name a python, platform, arch or variant in it.",
             )
-    return Matrix(python, platform, arch, variant, rules if "exclude" in given else base.exclude)
+    identifiers = base.identifiers_within(axes)
+    if "identifiers" in given:
+        identifiers = _texts(given["identifiers"], target_of)
+    exclude = rules if "exclude" in given else base.exclude
+    return Matrix(python, platform, arch, variant, exclude, identifiers)
 
 
 def _job(node: yaml.Node, base: Job, project: Path) -> Job:

@@ -6,9 +6,11 @@ from msgspec import structs
 from packaging.version import Version
 
 from wheelyard.builders.backend import Build
+from wheelyard.builders.handoff.choice import why_handed_off, why_nobody_builds
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.forges import context
+from wheelyard.jobs.handoff.planning import stand_in, with_builder
 from wheelyard.jobs.session import Session
 from wheelyard.jobs.sharing import expects_shared_wheel
 from wheelyard.record.plan import Plan, Planned
@@ -25,13 +27,20 @@ from wheelyard.workspace.workspace import open_workspace
 def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool = False) -> Plan:
     job, first, origin = session.job, session.configs[0], session.snapshot.origin
     settings = first.settings
-    configs = [c for c in session.configs if "build" in job.steps and identity.admits(c.target)]
     needs = f"{identity.name or 'the project'} requires Python {identity.requires_python}"
-    passed_over = {c.target.id: needs for c in session.configs if not identity.admits(c.target)}
-    for name in passed_over:
-        terminal.say(f"{name}: passed over, as {needs}")
-    if passed_over and not configs:
-        raise UsageError(f"there is nothing to build: {needs}", "Choose another with --python.")
+    passed_over = {
+        c.target.id: reason
+        for c in session.configs
+        if (reason := why_nobody_builds(c) if identity.admits(c.target) else needs)
+    }
+    configs = [
+        c for c in session.configs if "build" in job.steps and c.target.id not in passed_over
+    ]
+    for name, reason in passed_over.items():
+        terminal.say(f"{name}: passed over, as {reason}")
+    if len(passed_over) == len(session.configs):
+        reason = next(iter(passed_over.values()))
+        raise UsageError(f"there is nothing to build: {reason}", "Choose another with --python.")
     version = identity.version
     if settings.nightly and configs:
         version = _nightly(session, identity, rehearsal)
@@ -44,15 +53,16 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
     for config in configs:
         # Pythons that may share a wheel must be built by one job.
         target = config.target
-        key = target.without_python if expects_shared_wheel(session, config) else target
+        together = (target.without_python, bool(why_handed_off(config)))
+        key = together if expects_shared_wheel(session, config) else target
         slices.setdefault(key, []).append(target.id)
-    targets = [Planned.of(c.target.id, c.target) for c in configs]
-    helper = _prefer_native(configs or list(session.configs)).target
+    targets = [with_builder(Planned.of(c.target.id, c.target), c, first) for c in configs]
     wanted = {
         SDIST: settings.sdist and bool(configs),
         LINT: "lint" in job.steps and bool(job.checks),
     }
     for name in (name for name, is_wanted in wanted.items() if is_wanted):
+        helper = _prefer_native(session, configs or list(session.configs)).target
         targets.append(Planned.of(name, helper))
         slices[name] = [name]
     return Plan(
@@ -73,19 +83,20 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
     )
 
 
-def _prefer_native(configs: list[Config]) -> Config:
+def _prefer_native(session: Session, configs: list[Config]) -> Config:
     """The target whose tools are quickest to set up and to run here. Of equals, the last."""
 
     def distance(config: Config) -> tuple[bool, ...]:
         target, python = config.target, config.target.interpreter
         return (
+            bool(why_handed_off(config)),
             target.platform != HOST_TARGET.platform,
             target.arch != HOST_TARGET.arch,
             not python.is_cpython,
             python.free_threaded,
         )
 
-    return min(reversed(configs), key=distance)
+    return stand_in(session, min(reversed(configs), key=distance))
 
 
 def identify(session: Session) -> projects.Identity:
@@ -116,7 +127,8 @@ def identify(session: Session) -> projects.Identity:
         unknown or unlabelled or (hides_pythons and not session.location.is_sdist)
     ):
         config = _prefer_native(
-            [c for c in session.configs if identity.admits(c.target)] or list(session.configs)
+            session,
+            [c for c in session.configs if identity.admits(c.target)] or list(session.configs),
         )
         if not identity.admits(config.target):
             return identity

@@ -39,7 +39,8 @@ def adopt(plan: Plan, recorder: Recorder, *, with_passed_over: bool = True) -> N
     record = recorder.record
     record.project, record.version = plan.project, plan.version
     record.source_version = plan.source_version
-    for name, reason in plan.passed_over.items() if with_passed_over else ():
+    elsewhere = {each.id: each.handoff.reason for each in plan.targets if each.handoff}
+    for name, reason in (plan.passed_over | elsewhere).items() if with_passed_over else ():
         record.targets.append(TargetRecord(name, "", "", status="skipped", reason=reason))
 
 

@@ -8,6 +8,7 @@ from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import publishing
+from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.plan import identify, make_plan
 from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
@@ -29,13 +30,13 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         _require_whole_source(session)
         plan = make_plan(session, _identify_or_record(session), rehearsal=not upload)
         if upload:
+            require_none_handed_off(plan)
             publishing.require_tag(plan, session.configs[0])
-        built = [c.settings for c in session.configs if c.target.id not in plan.passed_over]
-        session = replace(session, peers=Peers(built))
+        session = own_part(session, plan)
         # Whatever can refuse the command comes before this, which clears the last run's results.
         with recording(session, for_plan=publishes) as recorder:
             adopt(plan, recorder)
-            run_plan(session, plan, recorder, [each.id for each in plan.targets])
+            run_plan(session, plan, recorder, [each.id for each in plan.own_targets])
             _require_agreeing_wheels(session, recorder)
             if publishes and not recorder.errors:
                 recorder.folder.save(plan)
@@ -51,12 +52,13 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
     for name in ids:
         if name not in known:
             raise UsageError(f"the plan has no target {name!r}", suggest(name, known))
+    require_own(plan, ids)
     overrides = {
         **carried_overrides(plan.settings, request.overrides),
         "WY_DATE": Value(plan.date, Source.PLAN),
     }
     request = replace(request, envs=plan.envs + request.envs, overrides=overrides)
-    every = list(dict.fromkeys(each.target for each in plan.targets))
+    every = list(dict.fromkeys(each.target for each in plan.own_targets))
     with open_session(request, job, every) as whole:
         origin = whole.snapshot.origin
         if (origin.commit, origin.sha256) != (plan.source.commit, plan.source.sha256):
@@ -87,6 +89,7 @@ def run_lint(request: Request, since: str) -> Recorder:
                 "the project has no code checks", "Add some under `lint` in wheelyard.yaml."
             )
         plan = make_plan(session, Identity())
+        session = own_part(session, plan)
         with recording(session, amend=True) as recorder:
             run_plan(session, plan, recorder, [LINT], lint_since=since)
     return recorder
@@ -123,7 +126,7 @@ def _require_uploadable(session: Session) -> None:
         raise UsageError(
             f"the job {job.name} publishes nothing", "Drop --upload, or add the publish step."
         )
-    if not job.matrix.python:
+    if not (job.matrix.python or job.matrix.identifiers):
         raise UsageError(
             f"--upload needs a declared matrix, and {job.name} has none",
             "List the Pythons under `matrix` in wheelyard.yaml, "

@@ -95,7 +95,7 @@ def _among(task: Task, earlier: Sequence[Task]) -> Task:
         return *each.config.target.without_python, each.config.settings.manylinux
 
     # Other artifacts depend on the platform alone, so its first Python supplies them.
-    first = next(p for p in task.plan.targets if p.target.without_python == platform(task)[:-1])
+    first = next(p for p in task.plan.own_targets if p.target.without_python == platform(task)[:-1])
     return replace(
         task,
         older=[e for e in earlier if e.kind is TaskKind.WHEEL and platform(e) == platform(task)],

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wheelyard.builders.handoff.choice import why_handed_off
 from wheelyard.config.layers import Layers, require_agreement
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Config
@@ -40,12 +41,15 @@ def job_named(location: Location, name: str | None) -> Job:
 def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
     """The command line beats the job's matrix. The envs decide what both leave open."""
     asked = {"python": request.pythons, "platform": request.platforms, "arch": request.arches}
+    exported = {axis: layers.overrides.get(f"WY_{axis.upper()}") for axis in asked}
+    narrowed = {axis: asked[axis] or ((v.value,) if v else ()) for axis, v in exported.items()}
     for axis, values in asked.items():
         if not values and f"WY_{axis.upper()}" not in layers.overrides:
             asked[axis] = getattr(job.matrix, axis)
     matrix = replace(
         job.matrix, python=asked["python"], platform=asked["platform"], arch=asked["arch"]
     )
+    matrix = replace(matrix, identifiers=job.matrix.identifiers_within(narrowed))
     default = HOST_TARGET if all(asked.values()) else layers.resolve().target
     absent = {target.id: target.why_absent for target in matrix.crossed(default)}
     for reason in dict.fromkeys(filter(None, absent.values())):
@@ -90,9 +94,15 @@ def _open_job(
 
 
 def job_configs(request: Request, job_name: str | None = None) -> list[Config]:
-    """The settings of each of a job's targets, for commands that build nothing."""
+    """The settings of each target that wheelyard builds, for commands that build nothing."""
     with locate(request.source) as location:
-        return _open_job(request, location, job_name)[1]
+        configs = _open_job(request, location, job_name)[1]
+    if not (own := [config for config in configs if not why_handed_off(config)]):
+        raise UsageError(
+            f"wheelyard builds none of these targets: {why_handed_off(configs[0])}",
+            "Choose another with --platform.",
+        )
+    return own
 
 
 @contextmanager
@@ -115,9 +125,9 @@ def session_for(
     request: Request, location: Location, job: Job, configs: Sequence[Config], *, lazy: bool = False
 ) -> Iterator[Session]:
     with open_machine(configs[0].settings) as machine:
-        peers = Peers([config.settings for config in configs])
+        peers = Peers([config.settings for config in configs if not why_handed_off(config)])
         ignored = {request.output, machine.folder, *request.own_files}
-        for each in peers.here:
+        for each in (config.settings for config in configs):
             stores = (each.staging_uri, each.final_uri, each.latest_uri)
             ignored |= {each.cache_dir, each.compiler_cache_dir, *map(Path, filter(None, stores))}
         snapshot = take_snapshot(

@@ -22,6 +22,7 @@ from wheelyard.record.run import RunRecord
 from wheelyard.system import documents, files
 
 RECORD, PLAN, PAGE, MARK = "run.json", "plan.json", "index.html", ".wheelyard"
+KIT = "handoff.pyz"
 _FOLDERS = ("wheels", "artifacts", "rejected", "logs", "junit")
 _GROWING = ""
 _OWN_REPORT = re.compile(r"(pytest-\d+|lint|test-command)\.xml")
@@ -213,7 +214,7 @@ def _came_from_wheelyard(path: Path) -> bool:
         return any((path / part).is_dir() for part in ("staging", "final"))
     if path.name in ("replay", "bisect", "outside"):
         return (path / MARK).exists() or any(path.glob(f"*/{MARK}"))
-    return path.name == PLAN
+    return path.name in (PLAN, KIT)
 
 
 def _require_usable(path: Path, *, for_plan: bool) -> RunRecord | None:

@@ -7,6 +7,20 @@ from wheelyard.record.run import TaskKind, Value, kind_of
 from wheelyard.targets.target import DEFAULT_PLATFORM, Target
 
 
+class HandOff(Struct, frozen=True):
+    """What is known of a target that cibuildwheel builds."""
+
+    identifier: str
+    system: str
+    """Of the machine that it needs: linux, macos or windows."""
+    cpu: str
+    emulates: bool
+    """Whether that machine's containers need QEMU."""
+    reason: str
+    settings: dict[str, Value] = {}
+    """Those that differ from the plan's, so that the gate runs none of the project's envs."""
+
+
 class Planned(Struct, frozen=True):
     """One task. For the sdist and lint, the target only says whose tools and settings serve."""
 
@@ -15,10 +29,14 @@ class Planned(Struct, frozen=True):
     arch: str
     variant: str = ""
     platform: str = DEFAULT_PLATFORM
+    raw: str = ""
+    handoff: HandOff | None = None
 
     @staticmethod
     def of(task_id: str, target: Target) -> "Planned":
-        return Planned(task_id, target.python, target.arch, target.variant, target.platform)
+        return Planned(
+            task_id, target.python, target.arch, target.variant, target.platform, raw=target.raw
+        )
 
     @property
     def kind(self) -> TaskKind:
@@ -26,7 +44,7 @@ class Planned(Struct, frozen=True):
 
     @property
     def target(self) -> Target:
-        return Target(self.python, self.arch, self.variant, self.platform)
+        return Target(self.python, self.arch, self.variant, self.platform, raw=self.raw)
 
 
 class Plan(Struct, frozen=True):
@@ -47,6 +65,11 @@ class Plan(Struct, frozen=True):
     expect: tuple[str, ...] = ()
     envs: tuple[str, ...] = ()
     settings: dict[str, Value] = {}
+
+    @property
+    def own_targets(self) -> list[Planned]:
+        """Those that wheelyard builds."""
+        return [each for each in self.targets if not each.handoff]
 
     @property
     def shipped(self) -> list[str]:

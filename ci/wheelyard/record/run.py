@@ -136,6 +136,8 @@ class TargetRecord(Struct):
     shares_wheel_of: str = ""
     cache_hits: int = 0
     cache_misses: int = 0
+    built_by: str = ""
+    """Such as `cibuildwheel 4.4.0`. Empty for wheelyard."""
 
     @property
     def kind(self) -> TaskKind:

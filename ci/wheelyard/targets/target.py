@@ -1,7 +1,7 @@
 """What one wheel is built for."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
 from wheelyard.targets.interpreters import HOST_PYTHON, Interpreter
@@ -22,7 +22,10 @@ DEFAULT_PLATFORM = "manylinux"
 PLATFORMS = {
     DEFAULT_PLATFORM: Offer(ARCHES, pypy_arches=("x86_64", "aarch64", "i686")),
     "musllinux": Offer(ARCHES),
+    "macos": Offer(("x86_64", "aarch64", "universal2"), ("x86_64", "aarch64"), is_linux=False),
+    "windows": Offer(("x86_64", "i686", "aarch64"), ("x86_64",), is_linux=False),
 }
+EVERY_ARCH = tuple(dict.fromkeys(arch for offer in PLATFORMS.values() for arch in offer.arches))
 
 
 @dataclass(frozen=True)
@@ -31,24 +34,36 @@ class Target:
     arch: str
     variant: str = ""
     platform: str = DEFAULT_PLATFORM
+    raw: str = field(default="", kw_only=True)
+    """cibuildwheel's identifier, for a target with no name here. The rest is then approximate."""
 
     @property
     def interpreter(self) -> Interpreter:
         return Interpreter.parse(self.python)
 
     @property
+    def is_linux(self) -> bool:
+        return self.platform in PLATFORMS and PLATFORMS[self.platform].is_linux
+
+    @property
     def id(self) -> str:
+        if self.raw:
+            return self.raw
         platform = "" if self.platform == DEFAULT_PLATFORM else self.platform
         return "-".join(filter(None, (self.interpreter.id, platform, self.arch, self.variant)))
 
     @property
     def without_python(self) -> tuple[str, str, str]:
         """Targets that agree in this can share objects, and an abi3 wheel."""
+        if self.raw:
+            return re.sub(r"3\w*-", "-", self.raw, count=1), self.arch, self.variant
         return self.platform, self.arch, self.variant
 
     @property
     def why_absent(self) -> str:
         """Empty unless there is no such wheel anywhere."""
+        if self.raw:
+            return ""
         offer = PLATFORMS[self.platform]
         if self.arch not in offer.arches:
             return f"there is no {self.platform} for {self.arch}"
@@ -60,13 +75,15 @@ class Target:
     def env_names(self) -> tuple[str, ...]:
         """The project's envs that apply to this target without being asked for."""
         python = ("py" if self.interpreter.is_cpython else "") + self.python.replace(".", "")
-        machine = [f"linux_{self.arch}"] if PLATFORMS[self.platform].is_linux else []
-        return ("default", python, self.platform, *machine)
+        pythons = () if self.raw.startswith("gp") else (python,)
+        system = "linux" if self.is_linux else self.platform
+        return ("default", *pythons, self.platform, f"{system}_{self.arch}")
 
 
 HOST_TARGET = Target(HOST_PYTHON, HOST_ARCH)
 
 
 def is_automatic_env(name: str) -> bool:
-    named = ("default", *PLATFORMS, *(f"linux_{arch}" for arch in ARCHES))
+    machines = (f"{s}_{arch}" for s in ("linux", "macos", "windows") for arch in EVERY_ARCH)
+    named = ("default", *PLATFORMS, "android", "ios", "pyodide", *machines)
     return name in named or bool(re.fullmatch(r"py3\d+t?|pypy3\d+", name))

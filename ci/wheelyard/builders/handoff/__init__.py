@@ -1,0 +1,1 @@
+"""What cibuildwheel needs to build the targets that wheelyard does not."""

@@ -1,0 +1,1 @@
+"""Hands targets to cibuildwheel, and takes the results back."""
