@@ -40,9 +40,9 @@ def index_url() -> str:
     return (os.environ.get("PIP_INDEX_URL") or simple_url_for(DEFAULT_REPOSITORY)).rstrip("/")
 
 
-def download(key: str) -> Path:
+def download(key: str, pins: dict[str, list[str]] = PINS) -> Path:
     """A pinned file, by its key in corpus.json."""
-    filename, sha256 = PINS[key]
+    filename, sha256 = pins[key]
     if not (path := DOWNLOADS / filename).exists():
         project = key.partition(":")[0]
         page = requests.get(f"{index_url()}/{project}/", timeout=120)
@@ -63,10 +63,10 @@ def output_of(*argv: str | Path) -> str:
     return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def unpack(name: str, folder: Path) -> Path:
+def unpack(name: str, folder: Path, pins: dict[str, list[str]] = PINS) -> Path:
     """Returns the project's folder."""
     folder.mkdir(exist_ok=True)
-    output_of("tar", "--no-same-owner", "-xf", download(name), "-C", folder)
+    output_of("tar", "--no-same-owner", "-xf", download(name, pins), "-C", folder)
     return next(folder.iterdir())
 
 

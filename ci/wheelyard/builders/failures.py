@@ -1,8 +1,11 @@
-"""Says why a command of the build failed."""
+"""Says why a command of the build failed, and what would mend it."""
 
 import re
 
+from wheelyard.builders.advice.inspection import advisor_for, pkg_config_misses
+from wheelyard.builders.advice.sources import Sources
 from wheelyard.errors import InfraError, WheelyardError, WorkError
+from wheelyard.record.remedy import Lacking
 from wheelyard.system.process import Completed
 from wheelyard.workspace.workspace import Workspace
 
@@ -26,4 +29,7 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
             errors[line] = [line, *(s for s in lines[n + 1 : n + 3] if re.match(r" +\d* \|", s))]
     quoted = [line for block in list(errors.values())[:8] for line in block]
     quoted = quoted or [line for line in lines if not _TRACEBACK_FRAME.match(line)][-20:]
-    return WorkError(f"{what} {done.ending}:\n" + "\n".join(line[:400] for line in quoted))
+    message = f"{what} {done.ending}:\n" + "\n".join(line[:400] for line in quoted)
+    advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
+    remedies = advisor.for_failure(output, pkg_config_misses(workspace))
+    return Lacking(message, remedies) if remedies else WorkError(message)

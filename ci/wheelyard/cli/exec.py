@@ -8,7 +8,8 @@ from wheelyard.reproduce.shell import enter
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("argv", nargs=-1, required=True, metavar="-- COMMAND...")
 @options.project_option
+@click.option("--test", is_flag=True, help="Run it in the test environment, with the wheel.")
 @options.with_request(pythons=True, arches=True)
-def command(request: Request, argv: tuple[str, ...]) -> int:
+def command(request: Request, argv: tuple[str, ...], test: bool) -> int:
     """Run one command where `wheelyard shell` would open, and exit as it does."""
-    return enter(request, ["env", "--", *argv])
+    return enter(request, ["env", "--", *argv], test=test)

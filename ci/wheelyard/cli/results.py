@@ -5,6 +5,7 @@ from collections.abc import Collection
 from wheelyard.gate import rules
 from wheelyard.record.output import RECORD
 from wheelyard.record.recorder import Recorder
+from wheelyard.record.remedy import described
 from wheelyard.record.run import TargetRecord
 from wheelyard.report.records import replay_command, tests_of
 from wheelyard.report.render import as_text
@@ -24,6 +25,9 @@ def show_run(
         (f.rule, f.message): f for t in targets for f in t.findings if f.severity == "warning"
     }:
         terminal.say(rules.describe(list(warnings.values()), per_rule=3), "yellow")
+    if remedies := list(dict.fromkeys(each for target in targets for each in target.remedies)):
+        on_purpose = "If that is on purpose, name the module in WY_LEFT_OUT."
+        terminal.warn(f"the wheel is not whole. {on_purpose}\n{described(remedies)}")
     reported = False
     for target in (each for each in targets if each.status in ("failed", "broken")):
         step = target.failed_step

@@ -48,6 +48,7 @@ class RunnerSettings:
 class ToolchainSettings:
     conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
     native_packages: tuple[str, ...] = _as(v.words)
+    external: bool = _as(v.flag)
     cache_dir: Path = _as(_folder)
     cache_size: int | None = _as(v.limit)
     host_programs: tuple[str, ...] = _as(v.words)
@@ -77,6 +78,7 @@ class BuildSettings:
     pass_env: tuple[str, ...] = _as(v.each(v.matching(r"[\w*?]+", "names of variables")))
     cross_python: str = _as(v.one_of("auto", "native", "emulated"))
     abi3: bool | None = _as(v.flag_or_auto)
+    left_out: tuple[str, ...] = _as(v.words)
     artifacts: tuple[str, ...] = _as(v.each(v.project_path))
     debug_symbols: bool = _as(v.flag)
     sdist: bool = _as(v.flag)

@@ -11,9 +11,10 @@ from wheelyard.builders import backends
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import install, rules
 from wheelyard.gate.static import Inspection
+from wheelyard.runners.base import Command
 from wheelyard.system.files import link_on_the_way, remove_tree
 from wheelyard.system.masking import copy_masked
-from wheelyard.system.process import Completed, shell
+from wheelyard.system.process import Argv, Completed, shell
 from wheelyard.wheel.name import escaped
 from wheelyard.workspace import venvs
 from wheelyard.workspace.workspace import Workspace
@@ -29,6 +30,16 @@ def run_tests(
     reports: Path,
 ) -> Completed:
     """`project` is a fresh copy inside the workspace. JUnit files are copied to `reports`."""
+    argv = shell(workspace.settings.test_command)
+    done = workspace.run(in_test_environment(workspace, wheel, project, pyproject, argv))
+    collect_reports(workspace, workspace.folder / "junit", reports)
+    return done
+
+
+def in_test_environment(
+    workspace: Workspace, wheel: Inspection, project: Path, pyproject: Mapping[str, Any], argv: Argv
+) -> Command:
+    """Installs the wheel and the tests' requirements."""
     settings = workspace.settings
     if unknown := install.unknown_extras(wheel, settings.test_extras):
         raise WorkError(rules.describe(rules.judge(wheel.path.name, unknown, ())))
@@ -53,14 +64,8 @@ def run_tests(
         "PY_IGNORE_IMPORTMISMATCH": "1",
         "PYTHONFAULTHANDLER": "1",
     }
-    argv = shell(settings.test_command)
-    done = workspace.run(
-        workspace.command(
-            argv, cwd=project, env=env, venv=venv.folder, timeout=settings.test_timeout
-        )
-    )
-    collect_reports(workspace, junit, reports)
-    return done
+    timeout = settings.test_timeout
+    return workspace.command(argv, cwd=project, env=env, venv=venv.folder, timeout=timeout)
 
 
 def collect_reports(workspace: Workspace, junit: Path, reports: Path) -> None:

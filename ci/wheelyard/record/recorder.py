@@ -92,6 +92,11 @@ class TargetLog:
         self.entry = entry
         self._recorder, self._stream = recorder, stream
         self._step_output = ""
+        self._outputs: dict[str, str] = {}
+
+    def output_of(self, step: str) -> str:
+        """The end of what a finished step printed."""
+        return self._outputs.get(step, "")
 
     def write(self, text: str) -> None:
         text = plain(text)
@@ -124,6 +129,7 @@ class TargetLog:
             raise
         finally:
             seconds = self._recorder.now - started
+            self._outputs[name] = self._step_output
             self.entry.steps.append(
                 Step(name, status, round(started, 3), round(seconds, 3), message)
             )

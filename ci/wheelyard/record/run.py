@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from wheelyard.record.lock import Lock
 from wheelyard.record.origin import Origin
+from wheelyard.record.remedy import Remedy
 from wheelyard.system.masking import MASK, mask
 from wheelyard.targets.target import DEFAULT_PLATFORM, Target
 
@@ -129,6 +130,8 @@ class TargetRecord(Struct):
     """Exact versions, by purpose: build, repair, check, test."""
     steps: list[Step] = []
     findings: list[Finding] = []
+    remedies: list[Remedy] = []
+    """For the extension modules that the build left out."""
     artifacts: list[Artifact] = []
     members: dict[str, str] = {}
     """The start of each wheel member's hash, so that a replay can say which ones differ."""

@@ -1,0 +1,63 @@
+"""The native packages of a target: those that its envs and its pyproject.toml ask for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from wheelyard.config.settings import Config, Settings
+from wheelyard.errors import UsageError
+from wheelyard.record.remedy import described
+from wheelyard.targets.platform import Platform
+from wheelyard.targets.target import DEFAULT_PLATFORM
+from wheelyard.toolchain import catalog, package_map
+from wheelyard.toolchain.component import Component
+from wheelyard.workspace import needs
+from wheelyard.workspace.external import declared_by
+
+_NEEDS_LIBC = re.compile(r"__\w*libc >=\s*(\d+)\.(\d+)")
+
+
+def has_packages(platform: Platform) -> bool:
+    """Whether conda-forge builds libraries that fit it."""
+    return platform.family == DEFAULT_PLATFORM and bool(platform.cpu.conda)
+
+
+def name_of(spec: str) -> str:
+    return re.split(r"[^\w.+-]", spec.rpartition("::")[2].strip(), maxsplit=1)[0].lower()
+
+
+def with_external(config: Config) -> Config:
+    """Adds what `[external]` declares. A package that the envs name keeps their version."""
+    settings = config.settings
+    if not settings.external:
+        return config
+    declared = declared_by(config.root, config.target)
+    if not (declared.libraries and has_packages(needs.platform_of(settings))):
+        return config
+    named = set(map(name_of, settings.native_packages))
+    more = (spec for spec in declared.libraries if name_of(spec) not in named)
+    return replace(
+        config, settings=replace(settings, native_packages=(*settings.native_packages, *more))
+    )
+
+
+@contextmanager
+def explaining_floor(platform: Platform) -> Iterator[None]:
+    """Around a solve, which fails if a package was built for a newer C library."""
+    try:
+        yield
+    except UsageError as error:
+        needed = [(int(a), int(b)) for a, b in _NEEDS_LIBC.findall(error.message)]
+        for floor in package_map.floors_above(platform):
+            if any(platform.floor < version <= floor.version for version in needed):
+                remedy = package_map.floor_remedy(platform, floor, "a package")
+                raise UsageError(error.message, described([remedy])) from None
+        raise
+
+
+def solved_daily(settings: Settings) -> list[Component]:
+    """The components that a project's lock file holds still."""
+    if not settings.native_packages:
+        return []
+    return [catalog.native_packages(settings.native_packages, needs.platform_of(settings))]
