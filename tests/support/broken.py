@@ -278,6 +278,13 @@ def _pair(*headers, platform="win_amd64"):
     ]
 
 
+def _with_sibling(requirement):
+    return [
+        make_wheel(name="core", tag="py3-none-win32"),
+        make_wheel(tag="py3-none-win_amd64", headers=[f"Requires-Dist: {requirement}"]),
+    ]
+
+
 def _under_another_name():
     wheel = importing("from importlib.metadata import version; version('demo')")
     (folder := wheel.with_name("renamed")).mkdir()
@@ -292,6 +299,8 @@ _COMMAND_LINES = [
     ("wheel-tags", "no tags", lambda: [make_wheel(files={"INFO/WHEEL": "Wheel-Version: 1.0"})]),
     ("set-metadata", "numpy", lambda: _pair("Requires-Dist: numpy")),
     ("set-duplicate-tag", "also claims", lambda: _pair(platform="win32.win_amd64")),
+    ("sibling-pin", "requires core==0.9, and 1.0 goes out", lambda: _with_sibling("core==0.9")),
+    ("sibling-missing", "on windows-x86_64", lambda: _with_sibling("core==1.0")),
 ]
 _CLASH = ["Requires-Dist: packaging>=24", "Requires-Dist: packaging<24"]
 _INSTALLS = [

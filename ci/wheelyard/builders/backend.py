@@ -62,6 +62,12 @@ class Build:
             raise failure("WY_BUILD_COMMAND" if own_command else "the build", done, self.workspace)
         return self.workspace.produced(self.output / made)
 
+    def wheels(self) -> list[Path]:
+        """A backend makes one. A build command may leave several."""
+        first = self.make("wheel")
+        every = sorted(self.output.glob("*.whl")) if self._settings.build_command else [first]
+        return [self.workspace.produced(each) for each in every]
+
     def identity(self) -> projects.Identity:
         if (made := self.make("metadata")).is_dir():
             return projects.identity_from((made / "METADATA").read_bytes())
@@ -116,7 +122,7 @@ class Build:
         self.prepare()
         if own_command:
             done = self.workspace.run(self.command(shell(own_command)))
-            return done, self._only_wheel() if done.ok else ""
+            return done, self._first_wheel() if done.ok else ""
         is_replay = "build" in self.workspace.pins.requirements
         done, answer = self._call(hook, ask_requirements=not is_replay)
         if needs := answer.get("needs"):
@@ -124,11 +130,11 @@ class Build:
             done, answer = self._call(hook, ask_requirements=False)
         return done, str(answer.get("made", ""))
 
-    def _only_wheel(self) -> str:
-        if len(wheels := list(self.output.glob("*.whl"))) != 1:
+    def _first_wheel(self) -> str:
+        if not (wheels := sorted(self.output.glob("*.whl"))):
             raise WorkError(
-                f"WY_BUILD_COMMAND left {len(wheels)} wheels in $WY_WHEEL_DIR",
-                "Each target yields exactly one. Put the variable in single quotes in the env.",
+                "WY_BUILD_COMMAND left 0 wheels in $WY_WHEEL_DIR",
+                "Put the variable in single quotes in the env.",
             )
         return wheels[0].name
 

@@ -26,6 +26,7 @@ from wheelyard.system.credentials import without_credentials
 from wheelyard.targets.target import HOST_TARGET, Target, is_automatic_env
 
 _AXES = {"WY_PYTHON": "python", "WY_PLATFORM": "platform", "WY_ARCH": "arch"}
+_OF_A_PACKAGE = ("WY_VERSION", "WY_NIGHTLY_NAME", "WY_NIGHTLY_BUMP")
 
 
 def _today() -> str:
@@ -52,14 +53,14 @@ class Layers:
         added = {name: Value(value, origin) for name, value in values.items()}
         return replace(self, overrides={**self.overrides, **added})
 
-    def resolve(self, target: Target | None = None) -> Config:
+    def resolve(self, target: Target | None = None, *, package: str = "") -> Config:
         """With no target, the envs may choose one by setting WY_PYTHON, WY_PLATFORM and WY_ARCH."""
         if target:
             fixed = {name: getattr(target, axis) for name, axis in _AXES.items()}
             return self.overriding(Source.TARGET, **fixed)._source(target)
         given = {name: self.overrides[name] for name in _AXES if name in self.overrides}
         chosen = replace(HOST_TARGET, **{_AXES[n]: parse_setting(n, v) for n, v in given.items()})
-        config = self._source(chosen)
+        config = self._source(chosen := replace(chosen, package=package))
         if config.target == chosen:
             return config
         choice = {name: config.values[name] for name in _AXES}
@@ -76,6 +77,7 @@ class Layers:
         environment.setdefault("HOME", str(Path.home()))
         environment |= {
             "WY_PROJECT_DIR": str(self.root),
+            "WY_PACKAGE": target.package,
             "WY_OUTPUT_DIR": str(self.output),
             "WY_HOST_PYTHON": HOST_TARGET.python,
             "WY_HOST_ARCH": HOST_TARGET.arch,
@@ -102,7 +104,15 @@ class Layers:
                 str(folder), values["WY_COMPILER_CACHE_DIR"].origin
             )
             settings = replace(settings, compiler_cache_dir=folder)
-        return Config(settings, values, sourced.exports, target.variant, self.root, raw=target.raw)
+        return Config(
+            settings,
+            values,
+            sourced.exports,
+            target.variant,
+            self.root,
+            raw=target.raw,
+            package=target.package,
+        )
 
     def _recorded_in_place_of(self, values: Mapping[str, Value]) -> dict[str, Value]:
         wanted = {
@@ -117,20 +127,21 @@ class Layers:
         return {name: each for name, each in wanted.items() if not each.is_withheld}
 
     def _files(self, target: Target) -> list[Path]:
-        own = self.root / "envs"
+        own = list(dict.fromkeys((self.root / "envs", self.root / target.package / "envs")))
         files = [resources.ENVS / "defaults"]
         names = self.envs
         if self.recorded is None:
-            point_out_near_misses(own, self.envs)
-            files += [own / name for name in target.env_names if (own / name).is_file()]
+            for folder in own:
+                point_out_near_misses(folder, self.envs)
+                files += [folder / name for name in target.env_names if (folder / name).is_file()]
             names += (target.variant,) if target.variant else ()
         for name in names:
             # Sourcing a file twice would double whatever it appends.
-            files += [path for path in self._named(name) if path not in files]
+            files += [path for path in self._named(name, own) if path not in files]
         return files
 
-    def _named(self, name: str) -> list[Path]:
-        folders = (resources.ENVS, self.root / "envs")
+    def _named(self, name: str, own: Sequence[Path]) -> list[Path]:
+        folders = (resources.ENVS, *own)
         if "/" not in name and (found := [f / name for f in folders if (f / name).is_file()]):
             return found
         if Path(name).is_file():
@@ -197,12 +208,14 @@ def read_overrides(assignments: Sequence[str]) -> dict[str, Value]:
 
 def require_agreement(configs: Sequence[Config]) -> None:
     for config in configs[1:]:
+        first_of_package = next(each for each in configs if each.package == config.package)
         for name in SHARED:
+            first = first_of_package if name in _OF_A_PACKAGE else configs[0]
             attribute = name.removeprefix("WY_").lower()
-            if getattr(config.settings, attribute) != getattr(configs[0].settings, attribute):
+            if getattr(config.settings, attribute) != getattr(first.settings, attribute):
                 sides = (
                     f"{each.values[name].value!r} for {each.target.id} ({each.values[name].origin})"
-                    for each in (configs[0], config)
+                    for each in (first, config)
                 )
                 raise UsageError(
                     f"{name} is {' but '.join(sides)}",

@@ -117,7 +117,11 @@ BASH_XTRACEFD=$__wy_out PS4='+ '
 set -u -E -T -x -o pipefail
 trap '__wy_error $? "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' ERR
 trap '__wy_before "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' DEBUG
+__wy_root=$WY_PROJECT_DIR __wy_package=$WY_PROJECT_DIR/${WY_PACKAGE-}
 for __wy_layer in "${__wy_layers[@]}"; do
+  # A package's envs mean the same in a set as when it is built alone.
+  WY_PROJECT_DIR=$__wy_root
+  [[ $__wy_layer != "$__wy_package"/envs/* ]] || WY_PROJECT_DIR=$__wy_package
   cd "$WY_PROJECT_DIR" || exit
   builtin source "$__wy_loader" "$__wy_layer"
 done

@@ -92,7 +92,7 @@ class VersionSettings:
     nightly: bool = _as(v.flag, shared=True)
     release: bool = _as(v.flag, shared=True)
     date: str = _as(v.date, shared=True)
-    nightly_name: str = _as(v.project_name, shared=True)
+    nightly_name: str = _as(v.name_pattern, shared=True)
     nightly_bump: str = _as(v.one_of("auto", "none", "patch", "minor"), shared=True)
     version_files: tuple[str, ...] = _as(v.each(v.project_path))
     local_version: str = _as(v.matching(r"([a-z0-9]+(\.[a-z0-9]+)*)?", "a label such as cu124"))
@@ -139,6 +139,7 @@ class ReleaseSettings(NetworkSettings):
     pypi_index_url: str = _as(v.web_url, shared=True)
     pypi_quota: int | None = _as(v.limit)
     extra_indexes: tuple[str, ...] = _as(v.each(v.named_index), shared=True)
+    acknowledge: tuple[str, ...] = _as(v.each(v.acknowledgement), shared=True)
     no_upload: bool = _as(v.flag, shared=True)
 
     @property
@@ -190,7 +191,15 @@ BUILD_NAMES = tuple(name for name, each in _FIELDS.items() if each not in fields
 
 HANDED_OUT = (
     *("WY_PROJECT_DIR", "WY_OUTPUT_DIR", "WY_HOST_PYTHON", "WY_HOST_ARCH", "WY_TODAY"),
-    *("WY_TARGET", "WY_PREFIX", "WY_WHEEL_DIR", "WY_WHEEL", "WY_JUNIT_DIR", "WY_EMULATOR"),
+    *(
+        "WY_TARGET",
+        "WY_PACKAGE",
+        "WY_PREFIX",
+        "WY_WHEEL_DIR",
+        "WY_WHEEL",
+        "WY_JUNIT_DIR",
+        "WY_EMULATOR",
+    ),
     *("WY_PYTHON_INCLUDE", "WY_EXT_SUFFIX", "WY_WHEEL_VERSION", "WY_MESON_CROSS_FILE"),
 )
 """Names that wheelyard gives to envs and commands. They are not settings."""
@@ -208,11 +217,19 @@ class Config:
     root: Path = Path()
     """The project's folder, which the layers were read from."""
     raw: str = ""
+    package: str = ""
 
     @property
     def target(self) -> Target:
         settings = self.settings
-        return Target(settings.python, settings.arch, self.variant, settings.platform, raw=self.raw)
+        return Target(
+            settings.python,
+            settings.arch,
+            self.variant,
+            settings.platform,
+            raw=self.raw,
+            package=self.package,
+        )
 
     @property
     def masked_exports(self) -> dict[str, str]:

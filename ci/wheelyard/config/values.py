@@ -110,6 +110,15 @@ def named_index(text: str) -> str:
     return text
 
 
+def name_pattern(text: str) -> str:
+    """A project's name, in which `{name}` stands for each package's own."""
+    project_name(text.replace("{name}", "name"))
+    return text
+
+
+acknowledgement = matching(
+    r"(platform|python|module|floor|size):\S+", "words as a refusal gives them, such as python:3.9"
+)
 project_name = matching(
     r"([A-Za-z0-9]([\w.-]*[A-Za-z0-9])?)?", "a project name of letters, digits, dots and dashes"
 )

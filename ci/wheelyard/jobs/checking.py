@@ -7,8 +7,9 @@ from msgspec import structs
 from wheelyard.errors import WorkError
 from wheelyard.gate import install, rules, static
 from wheelyard.gate.static import Inspection
-from wheelyard.jobs.task import Bench, Made, Task
-from wheelyard.source.project import static_identity
+from wheelyard.jobs import several
+from wheelyard.jobs.naming import declared_version
+from wheelyard.jobs.task import Bench, Made
 from wheelyard.system.masking import plain
 
 _MAX_RECORDED_MEMBERS = 30_000
@@ -19,11 +20,23 @@ def has_file(bench: Bench, made: Made) -> bool:
 
 
 def check_wheel(bench: Bench, made: Made) -> Made:
-    assert made.file
-    settings, workspace = bench.settings, bench.workspace
-    found = static.inspect(made.file, settings, source_version=_declared_version(bench.task))
+    bench = several.together(bench, made)
+    parts = [_checked(bench, made)]
+    for part in made.more:
+        assert part.move
+        with several.for_further_wheel(bench.workspace, part.move.name) as workspace:
+            parts.append(_checked(replace(bench, workspace=workspace), part))
+    return made.with_parts(parts)
+
+
+def _checked(bench: Bench, part: Made) -> Made:
+    assert part.file
+    workspace, entry = bench.workspace, bench.log.entry
+    settings = workspace.settings
+    declared = part.move.old_versions[0] if part.move else declared_version(bench.task)
+    found = static.inspect(part.file, settings, source_version=declared)
     if len(found.hashes) <= _MAX_RECORDED_MEMBERS:
-        bench.log.entry.members = {
+        entry.members |= {
             name: digest[7:19] for name, (digest, _) in found.hashes.items() if digest
         }
     if found.is_installable:
@@ -31,7 +44,7 @@ def check_wheel(bench: Bench, made: Made) -> Made:
         project = snapshot.copy_to(workspace.folder / "checked") if settings.check_bats else None
         found.faults += install.install_faults(workspace, found, project)
     _judge(bench, found)
-    return replace(made, inspection=found)
+    return replace(part, inspection=found)
 
 
 def check_sdist(bench: Bench, made: Made) -> Made:
@@ -41,17 +54,10 @@ def check_sdist(bench: Bench, made: Made) -> Made:
     return replace(made, inspection=found)
 
 
-def _declared_version(task: Task) -> str:
-    """WY_VERSION hides it in the plan, so the project's own files go first."""
-    session = task.session
-    declared = static_identity(session.snapshot.project, is_sdist=session.location.is_sdist)
-    return declared.version or task.plan.source_version
-
-
 def _judge(bench: Bench, found: Inspection) -> None:
     mode = static.pypi_mode(bench.settings, publishing="publish" in bench.task.plan.steps)
     findings = found.findings(bench.settings, mode)
-    bench.log.entry.findings = [structs.replace(f, message=plain(f.message)) for f in findings]
+    bench.log.entry.findings += [structs.replace(f, message=plain(f.message)) for f in findings]
     if failures := rules.errors(findings):
         raise WorkError(f"{found.path.name} fails the gate:\n{rules.describe(failures)}")
     if findings:

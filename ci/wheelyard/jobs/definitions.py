@@ -7,12 +7,13 @@ from pathlib import Path
 
 import yaml
 
-from wheelyard.config.values import one_of
+from wheelyard.config.values import one_of, project_path
 from wheelyard.errors import UsageError, suggest
 from wheelyard.system import resources
+from wheelyard.targets.cpus import HOST_ARCH
 from wheelyard.targets.identifiers import target_of
 from wheelyard.targets.interpreters import Interpreter, buildable_python
-from wheelyard.targets.target import EVERY_ARCH, PLATFORMS, Target
+from wheelyard.targets.target import EVERY_ARCH, PLATFORMS, PURE, Target, label_of
 
 FILE = "wheelyard.yaml"
 STEPS = ("lint", "build", "test", "publish")
@@ -48,18 +49,20 @@ class Matrix:
             Target(python, arch, variant, platform)
             for variant in self.variant or ("",)
             for platform in self.platform or (default.platform,)
-            for arch in self.arch or (default.arch,)
+            for arch in ((HOST_ARCH,) if platform == PURE else self.arch or (default.arch,))
             for python in sorted(self.python or (default.python,), key=Interpreter.parse)
         )
         has_axes = any(getattr(self, axis) for axis in _AXES) or not self.identifiers
-        targets = [target for target in every if has_axes and not self._excludes(target)]
+        targets = [target for target in every if has_axes and not self.excludes(target)]
         targets = list(dict.fromkeys([*targets, *map(target_of, self.identifiers)]))
         places = list(dict.fromkeys(target.without_python for target in targets))
         return sorted(targets, key=lambda t: (places.index(t.without_python), t.interpreter))
 
-    def _excludes(self, target: Target) -> bool:
+    def excludes(self, target: Target) -> bool:
         return any(
-            all(getattr(target, a) in values for a, values in rule.items()) for rule in self.exclude
+            all(getattr(target, a) in values for a, values in rule.items())
+            for rule in self.exclude
+            if not (target.is_pure and "arch" in rule)
         )
 
 
@@ -75,6 +78,15 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One entry under `packages`."""
+
+    folder: str
+    matrix: Matrix = field(default_factory=Matrix)
+    """Narrows a job's, apart from `variant` and the platform `any`, which are its own."""
+
+
+@dataclass(frozen=True)
 class Job:
     name: str
     steps: tuple[str, ...] = ("build", "test")
@@ -83,6 +95,7 @@ class Job:
     expect: tuple[str, ...] = ()
     """Patterns for files from elsewhere, such as macOS wheels, that a whole set includes."""
     checks: tuple[Check, ...] = ()
+    packages: tuple[Member, ...] = ()
 
 
 BUILT_IN = {
@@ -98,13 +111,15 @@ def load_jobs(project: Path) -> dict[str, Job]:
         if (project / "wheelyard.yml").is_file():
             raise UsageError("wheelyard.yml is not read", f"Rename it to {FILE}.")
         return dict(BUILT_IN)
-    top = _mapping(_compose(path), ("matrix", "jobs", "lint"))
+    top = _mapping(_compose(path), ("matrix", "jobs", "lint", "packages"))
     shared = _matrix(top["matrix"], Matrix()) if "matrix" in top else Matrix()
     checks = tuple(_check(name, node) for name, node in _mapping(top.get("lint")).items())
     jobs = {name: replace(job, matrix=shared, checks=checks) for name, job in BUILT_IN.items()}
     for name, node in _mapping(top.get("jobs")).items():
         jobs[name] = _job(node, jobs.get(name, Job(name, matrix=shared, checks=checks)), project)
-    return jobs
+    # An sdist is one package, even if the set's file has got into it.
+    packages = () if (project / "PKG-INFO").is_file() else _members(top.get("packages"), project)
+    return {name: replace(job, packages=packages) for name, job in jobs.items()}
 
 
 def find_job(project: Path, name: str) -> Job:
@@ -240,6 +255,44 @@ def _job(node: yaml.Node, base: Job, project: Path) -> Job:
         matrix=_matrix(given["matrix"], base.matrix) if "matrix" in given else base.matrix,
         expect=_texts(given.get("expect")),
     )
+
+
+def _members(node: yaml.Node | None, project: Path) -> tuple[Member, ...]:
+    members: dict[str, Member] = {}
+    for item in _items(node):
+        path, matrix = item, Matrix()
+        if isinstance(item, yaml.MappingNode):
+            given = _mapping(item, ("path", *_AXES, "exclude"))
+            if "path" not in given:
+                raise _mistake(item, "this package has no folder", "Add `path: FOLDER`.")
+            path = given["path"]
+            rest = [(key, value) for key, value in item.value if value is not path]
+            matrix = _matrix(yaml.MappingNode(item.tag, rest, item.start_mark), matrix)
+        for folder in _folders(path, project):
+            if other := members.get(label_of(folder).lower()):
+                problem = f"{folder} is listed twice, or would have the same ids as {other.folder}"
+                raise _mistake(path, problem, "List each package once, or rename a folder.")
+            members[label_of(folder).lower()] = Member(folder, matrix)
+    return tuple(members.values())
+
+
+def _folders(node: yaml.Node, project: Path) -> list[str]:
+    """A pattern stands for the folders that hold a project."""
+    text = _texts(node, project_path)[0] if isinstance(node, yaml.ScalarNode) else _text(node)
+    if "*" in text:
+        matches = sorted(project.glob(re.sub(r"\*+", "*", text)))
+        found = [
+            m for m in matches if any((m / n).is_file() for n in ("pyproject.toml", "setup.py"))
+        ]
+    else:
+        found = [project / text] if text and (project / text).is_dir() else []
+    if not found:
+        known = [path.name for path in project.iterdir() if path.is_dir()]
+        hint = suggest(text, known, f"Paths start from the folder of {FILE}.")
+        raise _mistake(node, f"there is no package in {text!r}", hint)
+    if not all(path.resolve().is_relative_to(project.resolve()) for path in found):
+        raise _mistake(node, f"{text} leads out of the project", "Name a folder inside it.")
+    return [str(path.resolve().relative_to(project.resolve())) for path in found]
 
 
 def _check(name: str, node: yaml.Node) -> Check:

@@ -14,19 +14,26 @@ def deliver(
     results: Sequence[tuple[Task, Made]], entries: Mapping[str, TargetRecord], recorder: Recorder
 ) -> None:
     for task, made in results:
-        if made.owner != task.id:
+        owned = [part for part in made.parts if part.owner == task.id]
+        if task.is_helper or not owned:
             continue
         entry = entries[task.id]
-        borrowers = [each for each in entries.values() if each.shares_wheel_of == task.id]
+        borrowed = [
+            (entries[other.id], part.file.name)
+            for other, theirs in results
+            for part in theirs.parts
+            if part.file and part.owner == task.id != other.id
+        ]
         try:
-            if any(each.status != "passed" for each in (entry, *borrowers)):
-                _reject(task, made, recorder)
+            if any(each.status != "passed" for each in (entry, *(b for b, _ in borrowed))):
+                for part in owned:
+                    _reject(task, part, recorder)
             else:
-                entry.artifacts = _accept(task, made, recorder)
+                entry.artifacts[:0] = [a for part in owned for a in _accept(task, part, recorder)]
         except (WheelyardError, OSError) as error:
             recorder.fail(entry, error)
-        for borrower in borrowers:
-            borrower.artifacts = [each for each in entry.artifacts if each.kind == "wheel"]
+        for borrower, name in borrowed:
+            borrower.artifacts += [each for each in entry.artifacts if each.name == name]
 
 
 def _place(task: Task, folder: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """A plan fixes a job's date, version and targets once, for all the machines that share the work."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -18,9 +19,10 @@ from wheelyard.record.run import LINT, SDIST
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.source import project as projects
-from wheelyard.source.versions import nightly_version, tag_versions
+from wheelyard.source.versions import nightly_name, nightly_version, tag_versions
 from wheelyard.system import documents, terminal
 from wheelyard.targets.target import HOST_TARGET
+from wheelyard.workspace.siblings import Sibling
 from wheelyard.workspace.workspace import open_workspace
 
 
@@ -68,7 +70,7 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
     return Plan(
         format=documents.FORMAT,
         job=job.name,
-        project=(settings.nightly and settings.nightly_name) or identity.name,
+        project=nightly_name(settings.nightly_name if settings.nightly else "", identity.name),
         version=version,
         source_version=identity.version,
         date=settings.date,
@@ -99,13 +101,13 @@ def _prefer_native(session: Session, configs: list[Config]) -> Config:
     return stand_in(session, min(reversed(configs), key=distance))
 
 
-def identify(session: Session) -> projects.Identity:
+def identify(session: Session, siblings: Sequence[Sibling] = ()) -> projects.Identity:
     """The project's name, version and Pythons. It asks the backend only if it must."""
     if "build" not in session.job.steps:
         return projects.Identity()
     settings, project = session.configs[0].settings, session.snapshot.project
     if not settings.build_command:
-        projects.require_project(project, session.location.given)
+        projects.require_project(project, session.location.given / session.configs[0].package)
     identity = projects.static_identity(project, is_sdist=session.location.is_sdist)
     identity = replace(identity, version=settings.version or identity.version)
     needs_version = settings.nightly or settings.release or "publish" in session.job.steps
@@ -139,7 +141,7 @@ def identify(session: Session) -> projects.Identity:
                 session.machine, config, log.append, "identify", peers=session.peers
             ) as workspace,
         ):
-            identity = Build(workspace, session.snapshot).identity()
+            identity = Build(replace(workspace, siblings=siblings), session.snapshot).identity()
         context.fold("asking the backend for the version", "".join(log))
     return replace(identity, version=settings.version or identity.version)
 
@@ -155,7 +157,7 @@ def _nightly(session: Session, identity: projects.Identity, rehearsal: bool) -> 
         )
         real = Destinations(hurried, session.request.output)
         for destinations in (real, real.rehearsal()) if rehearsal else (real,):
-            for name in {identity.name, settings.nightly_name or identity.name}:
+            for name in {identity.name, nightly_name(settings.nightly_name, identity.name)}:
                 try:
                     released.update(destinations.released(name))
                 except WheelyardError as error:

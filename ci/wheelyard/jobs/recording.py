@@ -38,7 +38,7 @@ def recording(
 def adopt(plan: Plan, recorder: Recorder, *, with_passed_over: bool = True) -> None:
     record = recorder.record
     record.project, record.version = plan.project, plan.version
-    record.source_version = plan.source_version
+    record.source_version, record.packages = plan.source_version, plan.packages
     elsewhere = {each.id: each.handoff.reason for each in plan.targets if each.handoff}
     for name, reason in (plan.passed_over | elsewhere).items() if with_passed_over else ():
         record.targets.append(TargetRecord(name, "", "", status="skipped", reason=reason))
@@ -52,6 +52,7 @@ def new_entry(name: str, config: Config) -> TargetRecord:
         target.arch,
         target.variant,
         target.platform,
+        package=target.package,
         settings=config.masked_values,
         exports=config.masked_exports,
     )

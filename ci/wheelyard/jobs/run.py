@@ -9,7 +9,10 @@ from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import publishing
 from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
-from wheelyard.jobs.plan import identify, make_plan
+from wheelyard.jobs.packages.planning import Identities, identify_each, plan_all
+from wheelyard.jobs.packages.serving import helpers
+from wheelyard.jobs.packages.targets import whole_matrix
+from wheelyard.jobs.plan import make_plan
 from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import Session, open_session
@@ -28,7 +31,7 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         if upload:
             _require_uploadable(session)
         _require_whole_source(session)
-        plan = make_plan(session, _identify_or_record(session), rehearsal=not upload)
+        plan = plan_all(session, _identify_or_record(session), rehearsal=not upload)
         if upload:
             require_none_handed_off(plan)
             publishing.require_tag(plan, session.configs[0])
@@ -68,7 +71,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
                 f"the plan is for {plan.source.identity}, but this source is {found}",
                 "Check out the planned commit. `git status` must show no edit or untracked file.",
             )
-        ours = {known[name].target for name in ids}
+        ours = {known[name].target for name in ids} | {each.target for each in helpers(plan, ids)}
         session = replace(
             whole, configs=[config for config in whole.configs if config.target in ours]
         )
@@ -98,7 +101,7 @@ def run_lint(request: Request, since: str) -> Recorder:
 def plan_job(request: Request, job: str) -> Plan:
     with open_session(request, job, lazy=True) as session:
         _require_whole_source(session)
-        plan = make_plan(session, identify(session))
+        plan = plan_all(session, identify_each(session))
         publishing.warn_if_unpublishable(plan, session.configs[0])
     with open_output(request.output, for_plan=True) as folder:
         folder.save(plan)
@@ -110,10 +113,10 @@ def _require_whole_source(session: Session) -> None:
         require_whole(session.snapshot.origin)
 
 
-def _identify_or_record(session: Session) -> Identity:
+def _identify_or_record(session: Session) -> Identities:
     """A backend that fails is no refusal. It is a failed run, which no old result may hide."""
     try:
-        return identify(session)
+        return identify_each(session)
     except (WorkError, InfraError):
         with recording(session):
             raise
@@ -126,14 +129,17 @@ def _require_uploadable(session: Session) -> None:
         raise UsageError(
             f"the job {job.name} publishes nothing", "Drop --upload, or add the publish step."
         )
-    if not (job.matrix.python or job.matrix.identifiers):
+    built = [config.target for config in session.configs]
+    layers = session.request.layers(session.location.root, job.envs)
+    declared = whole_matrix(job, layers, built[0])
+    is_pure = all(target.is_pure for target in declared) and (job.matrix.platform or job.packages)
+    if not (job.matrix.python or job.matrix.identifiers or is_pure):
         raise UsageError(
             f"--upload needs a declared matrix, and {job.name} has none",
             "List the Pythons under `matrix` in wheelyard.yaml, "
             "so that no release is partial by accident.",
         )
-    built = [config.target for config in session.configs]
-    if missing := [target.id for target in job.matrix.targets(built[0]) if target not in built]:
+    if missing := [each.id for each in declared if each.id not in (t.id for t in built)]:
         raise UsageError(
             f"--upload needs the whole matrix, and {', '.join(missing)} is left out",
             "Drop --python, --platform and --arch.",

@@ -56,7 +56,9 @@ def make_for_wheel(bench: Bench, made: Made) -> Made:
     """In a workspace of its own, so that the wheel's build finds nothing that this one left."""
     with workspace_for(bench.task, bench.log, f"{bench.task.id}-sdist") as workspace:
         try:
-            return replace(made, sdist=_make(bench.task, workspace))
+            return replace(
+                made, sdist=_make(bench.task, replace(workspace, siblings=made.siblings))
+            )
         except WorkError as error:
             raise WorkError(f"cannot make the sdist to build from: {error}", _WAY_OUT) from None
 

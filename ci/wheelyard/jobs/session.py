@@ -12,6 +12,7 @@ from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError
 from wheelyard.gate import rules
 from wheelyard.jobs.definitions import Job, find_job, load_jobs
+from wheelyard.jobs.packages.targets import spread
 from wheelyard.source.location import Location, locate
 from wheelyard.source.snapshot import Snapshot, take_snapshot
 from wheelyard.system import terminal
@@ -30,12 +31,20 @@ class Session:
     snapshot: Snapshot
     peers: Peers
 
+    def of_package(self, folder: str) -> "Session":
+        """As if that package were the project. One that stands alone has no folder."""
+        if not folder:
+            return self
+        configs = [config for config in self.configs if config.package == folder]
+        return replace(self, configs=configs, snapshot=self.snapshot.of_package(folder))
+
 
 def job_named(location: Location, name: str | None) -> Job:
     """With no name, the plain build that `wheelyard build` runs, which has no matrix of its own."""
     if name:
         return find_job(location.root, name)
-    return Job("build", checks=load_jobs(location.root)["presubmit"].checks)
+    presubmit = load_jobs(location.root)["presubmit"]
+    return Job("build", checks=presubmit.checks, packages=presubmit.packages)
 
 
 def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
@@ -60,6 +69,10 @@ def chosen_targets(request: Request, layers: Layers, job: Job) -> list[Target]:
             raise UsageError(f"there is nothing to build: {reason}", "Choose another target.")
         raise UsageError(
             f"the matrix of {job.name} excludes every target", "See `exclude` in wheelyard.yaml."
+        )
+    if not (targets := spread(targets, layers, job)):
+        raise UsageError(
+            "no package is built for these targets", "See `packages` in wheelyard.yaml."
         )
     return targets
 

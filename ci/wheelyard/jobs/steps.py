@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wheelyard.jobs import checking, lint, sdists, testing, wheels
+from wheelyard.jobs.packages import lending
 from wheelyard.jobs.task import Bench, Made
 from wheelyard.record.run import TaskKind
 
@@ -22,16 +23,19 @@ class Step:
 STEPS = {
     TaskKind.WHEEL: [
         Step("borrow", wheels.borrow, when=wheels.may_borrow, recorded=False),
+        Step("await needs", lending.for_build, when=lending.builds_on_some, recorded=False),
         Step("await sdist", sdists.wait_for, when=sdists.comes_from_its_task, recorded=False),
         Step("sdist", sdists.make_for_wheel, when=sdists.is_still_needed),
         Step("build", wheels.build, when=lambda bench, made: not made.file),
         Step("repair", wheels.repair, when=lambda bench, made: made.built),
         Step("stamp", wheels.stamp, when=lambda bench, made: made.repaired),
         Step("share", wheels.share, when=checking.has_file, recorded=False),
+        Step("await siblings", lending.for_checks, when=lending.are_wanted, recorded=False),
         Step("check", checking.check_wheel, when=checking.has_file, fills_a_core=True),
         Step("test", testing.test, when=testing.is_wanted, fills_a_core=True),
     ],
     TaskKind.SDIST: [
+        Step("await needs", lending.for_build, when=lending.builds_on_some, recorded=False),
         Step("build", sdists.build),
         Step("check", checking.check_sdist),
     ],

@@ -1,19 +1,23 @@
 """One entry of a plan, and what its steps hand to each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard.builders.repair import Repaired
 from wheelyard.config.settings import Config, Settings
 from wheelyard.gate.static import Inspection
+from wheelyard.jobs.packages.serving import tested_on
 from wheelyard.jobs.session import Session
-from wheelyard.record.plan import Plan
+from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.recorder import TargetLog
 from wheelyard.record.run import RunRecord, TaskKind
+from wheelyard.targets.target import DEFAULT_PLATFORM
+from wheelyard.wheel.moves import Move
 from wheelyard.workspace.pins import UNPINNED, Pins
+from wheelyard.workspace.siblings import Sibling
 from wheelyard.workspace.workspace import Workspace, open_workspace
 
 
@@ -32,6 +36,19 @@ class Made:
     """The task that made `file`."""
     inspection: Inspection | None = None
     other_files: tuple[Path, ...] = ()
+    move: Move | None = None
+    """The name and version that the run gives the wheel."""
+    more: tuple["Made", ...] = ()
+    """The further wheels of a build command that leaves several."""
+    siblings: tuple[Sibling, ...] = ()
+    """The packages of the set, each with its wheel for this target once that is there."""
+
+    @property
+    def parts(self) -> tuple["Made", ...]:
+        return self, *self.more
+
+    def with_parts(self, parts: Sequence["Made"]) -> "Made":
+        return replace(parts[0], more=tuple(parts[1:]), siblings=self.siblings)
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,12 @@ class Task:
     """A revision, lint.ALL_FILES, or empty for the branch that this one would merge into."""
     lint_files: Sequence[str] | None = None
     """Those that the replayed run checked."""
+    run: Mapping[str, "Task"] = field(default_factory=dict, repr=False, compare=False)
+    """Every task of this run, by id."""
+    is_helper: bool = False
+    """Another job checks and ships its wheel. It is built here too, for its siblings."""
+    leave_queue: Callable[[], None] = lambda: None
+    """Lets the next task start. A task that waits for a later one must call it first."""
     offered: Future[Made] = field(default_factory=Future)
     """The finished file, for the tasks that wait for it. It has none if this one failed."""
 
@@ -86,12 +109,22 @@ class Bench:
     def settings(self) -> Settings:
         return self.task.config.settings
 
+    def among(self, siblings: Sequence[Sibling]) -> "Bench":
+        if not siblings:
+            return self
+        return replace(self, workspace=replace(self.workspace, siblings=siblings))
+
 
 @contextmanager
 def workspace_for(task: Task, log: TargetLog, name: str) -> Iterator[Workspace]:
-    session = task.session
+    session, config = task.session, task.config
+    planned = Planned.of(task.id, config.target)
+    if (platform := tested_on(task.plan, planned)) not in (planned.platform, DEFAULT_PLATFORM):
+        told = {"WY_PLATFORM": planned.platform, "WY_TARGET": config.target.id}
+        settings = replace(config.settings, platform=platform)
+        config = replace(config, settings=settings, exports={**config.exports, **told})
     with open_workspace(
-        session.machine, task.config, log.write, name, task.pins, session.peers
+        session.machine, config, log.write, name, task.pins, session.peers
     ) as workspace:
         yield workspace
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from wheelyard.errors import WorkError
 from wheelyard.gate.static import Inspection
 from wheelyard.gate.tests import run_tests
+from wheelyard.jobs import several
 from wheelyard.jobs.task import Bench, Made
 from wheelyard.record.recorder import TargetLog
 from wheelyard.report.model import Summary
@@ -23,8 +24,8 @@ def is_wanted(bench: Bench, made: Made) -> bool:
 
 
 def test(bench: Bench, made: Made) -> Made:
-    assert made.inspection
-    test_wheel(bench.workspace, bench.task.session.snapshot, made.inspection, bench.log)
+    workspace, wheel = several.for_tests(bench, made)
+    test_wheel(workspace, bench.task.session.snapshot, wheel, bench.log)
     return made
 
 

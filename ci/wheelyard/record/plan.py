@@ -1,8 +1,9 @@
 """plan.json: a job's date, version and targets, fixed once for all the machines that share it."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from wheelyard.record.origin import Origin
+from wheelyard.record.package import Package
 from wheelyard.record.run import TaskKind, Value, kind_of
 from wheelyard.targets.target import DEFAULT_PLATFORM, Target
 
@@ -31,11 +32,18 @@ class Planned(Struct, frozen=True):
     platform: str = DEFAULT_PLATFORM
     raw: str = ""
     handoff: HandOff | None = None
+    package: str = ""
 
     @staticmethod
     def of(task_id: str, target: Target) -> "Planned":
         return Planned(
-            task_id, target.python, target.arch, target.variant, target.platform, raw=target.raw
+            task_id,
+            target.python,
+            target.arch,
+            target.variant,
+            target.platform,
+            raw=target.raw,
+            package=target.package,
         )
 
     @property
@@ -44,7 +52,9 @@ class Planned(Struct, frozen=True):
 
     @property
     def target(self) -> Target:
-        return Target(self.python, self.arch, self.variant, self.platform, raw=self.raw)
+        return Target(
+            self.python, self.arch, self.variant, self.platform, raw=self.raw, package=self.package
+        )
 
 
 class Plan(Struct, frozen=True):
@@ -65,6 +75,16 @@ class Plan(Struct, frozen=True):
     expect: tuple[str, ...] = ()
     envs: tuple[str, ...] = ()
     settings: dict[str, Value] = {}
+    packages: tuple[Package, ...] = ()
+    """Of a set, in the order of their needs. `project` and the versions are then its lead's."""
+
+    def of_package(self, folder: str) -> "Plan":
+        """With that package's name and versions. A project that stands alone has no folder."""
+        if not (own := next((each for each in self.packages if each.folder == folder), None)):
+            return self
+        return structs.replace(
+            self, project=own.project, version=own.version, source_version=own.source_version
+        )
 
     @property
     def own_targets(self) -> list[Planned]:

@@ -5,8 +5,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from wheelyard.record.comparison import Comparison
 from wheelyard.record.lock import Lock
 from wheelyard.record.origin import Origin
+from wheelyard.record.package import Package
 from wheelyard.record.remedy import Remedy
 from wheelyard.system.masking import MASK, mask
 from wheelyard.targets.target import DEFAULT_PLATFORM, Target
@@ -57,11 +59,12 @@ class TaskKind(Enum):
 
 
 SDIST, LINT = "sdist", "lint"
-"""The ids of the tasks that are not a target's wheel. A job has at most one of each."""
+"""The ids of the tasks that are not a target's wheel. In a set, each package has `LABEL.sdist`."""
 
 
 def kind_of(task_id: str) -> TaskKind:
-    return {SDIST: TaskKind.SDIST, LINT: TaskKind.LINT}.get(task_id, TaskKind.WHEEL)
+    kinds = {SDIST: TaskKind.SDIST, LINT: TaskKind.LINT}
+    return kinds.get(task_id.rpartition(".")[2], TaskKind.WHEEL)
 
 
 class CiContext(Struct, frozen=True):
@@ -100,6 +103,8 @@ class Artifact(Struct, frozen=True):
     requires_dist: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     pypi_faults: tuple[str, ...] = ()
+    modules: tuple[str, ...] | None = None
+    """A wheel's extension modules. 0.1.0 did not note them."""
 
 
 class Step(Struct, frozen=True):
@@ -141,6 +146,7 @@ class TargetRecord(Struct):
     cache_misses: int = 0
     built_by: str = ""
     """Such as `cibuildwheel 4.4.0`. Empty for wheelyard."""
+    package: str = ""
 
     @property
     def kind(self) -> TaskKind:
@@ -148,7 +154,7 @@ class TargetRecord(Struct):
 
     @property
     def target(self) -> Target:
-        return Target(self.python, self.arch, self.variant, self.platform)
+        return Target(self.python, self.arch, self.variant, self.platform, package=self.package)
 
     @property
     def failed_step(self) -> Step | None:
@@ -176,3 +182,6 @@ class RunRecord(Struct):
     release: list[str] = []
     """What is where, after publishing."""
     error: str = ""
+    packages: tuple[Package, ...] = ()
+    comparisons: list[Comparison] = []
+    """With the last release, for a pull request or a rehearsal."""

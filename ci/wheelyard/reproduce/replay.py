@@ -10,6 +10,7 @@ from wheelyard.config.layers import Layers
 from wheelyard.config.request import Request
 from wheelyard.config.settings import BUILD_NAMES, MACHINE_OWN, Config, NetworkSettings
 from wheelyard.errors import InfraError, UsageError, suggest
+from wheelyard.jobs.packages.serving import helpers
 from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import job_named, ready_to_run, session_for
@@ -73,17 +74,20 @@ def replay(request: Request, record: RunRecord, ids: Sequence[str]) -> tuple[Rec
     entries = _chosen(record, ids)
     request = replace(request, debugging=True)
     with recorded_source(record, request.source) as source, locate(source) as location:
-        configs = [_config(request, record, entry, location.root) for entry in entries]
+        plan, chosen = _plan(record), [entry.id for entry in entries]
+        needed = {*chosen, *(each.id for each in helpers(plan, chosen))}
+        configs = [
+            _config(request, record, e, location.root) for e in record.targets if e.id in needed
+        ]
         job = replace(job_named(location, None), name=record.job, steps=tuple(record.steps))
         with session_for(request, location, job, configs) as opened:
             origin = structs.replace(
                 opened.snapshot.origin, epoch=record.source.epoch, path=record.source.path
             )
             session = replace(opened, snapshot=replace(opened.snapshot, origin=origin))
-            plan = _plan(record)
             with recording(session) as recorder:
                 adopt(plan, recorder)
-                run_plan(session, plan, recorder, [e.id for e in entries], replayed=record)
+                run_plan(session, plan, recorder, chosen, replayed=record)
     again = {entry.id: entry for entry in recorder.record.targets}
     return recorder, [line for entry in entries for line in _compare(entry, again[entry.id])]
 
@@ -116,6 +120,7 @@ def _plan(record: RunRecord) -> Plan:
         steps=tuple(record.steps),
         targets=tuple(Planned.of(e.id, e.target) for e in record.targets if e.settings),
         slices=(),
+        packages=record.packages,
     )
 
 

@@ -58,6 +58,13 @@ class Snapshot:
         shutil.copytree(self.copy().tree, folder, symlinks=True, copy_function=_copy_or_link)
         return folder / self.copy().subfolder
 
+    def of_package(self, folder: str) -> "Snapshot":
+        def copy() -> Copy:
+            whole = self.copy()
+            return replace(whole, subfolder=str(Path(whole.subfolder, folder)))
+
+        return replace(self, project=self.project / folder, copy=copy)
+
     def of_sdist(self, sdist: Path, folder: Path) -> "Snapshot":
         """The files of an sdist that was built from this snapshot, under the same origin."""
         from wheelyard.source.plain_folder import every_file

@@ -7,6 +7,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 
+def nightly_name(pattern: str, name: str, *, is_main: bool = True) -> str:
+    """`{name}-nightly` renames every wheel. A plain name is only for the project's own."""
+    if "{name}" in pattern:
+        return name and pattern.replace("{name}", name)
+    return pattern if pattern and is_main else name
+
+
 def nightly_version(source: Version, date: str, bump: str, released: Iterable[Version]) -> Version:
     base = _without_dev(source)
     if bump in ("patch", "minor"):

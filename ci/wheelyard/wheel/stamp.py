@@ -5,7 +5,7 @@ import io
 import re
 import stat
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from wheelyard.errors import UsageError
 from wheelyard.system.files import replacing
 from wheelyard.wheel import dirty_mark, metadata
 from wheelyard.wheel.archive import CHUNK, Archive, BadArchive, is_folder, is_readable
+from wheelyard.wheel.moves import Move, follow
 from wheelyard.wheel.name import WheelName, escaped
 from wheelyard.wheel.writer import Attributes, Content, ZipWriter
 
@@ -37,6 +38,8 @@ class Stamp:
     """New content by member name. A name that the wheel lacks is added."""
     dirty: bool = False
     """Adds the dirty mark. No stamp takes it away."""
+    siblings: Sequence[Move] = ()
+    """The other packages of the release, which its requirements follow."""
 
     def applied_to(self, old: WheelName) -> WheelName:
         python, abi, platform = (self.tag or old.tag).split("-")
@@ -159,19 +162,20 @@ def _edit_metadata(data: bytes, change: Stamp) -> bytes:
             return change.name.encode() or value
         if key == b"version":
             return change.version.encode() or value
-        if key == b"requires-dist" and (change.name or change.version):
-            return _edit_own_requirement(value, old_name, change)
-        return value
+        return _edit_requirement(value, old_name, change) if key == b"requires-dist" else value
 
     return metadata.edit_headers(data, edit)
 
 
-def _edit_own_requirement(value: bytes, old_name: str, change: Stamp) -> bytes:
+def _edit_requirement(value: bytes, old_name: str, change: Stamp) -> bytes:
     try:
         requirement = Requirement(re.sub(r"\r?\n", "", value.decode()))
     except (InvalidRequirement, UnicodeDecodeError):
         return value
     if canonicalize_name(requirement.name) != canonicalize_name(old_name):
+        moved = follow(text := str(requirement), change.siblings)
+        return value if moved == text else moved.encode()
+    if not (change.name or change.version):
         return value
     requirement.name = change.name or requirement.name
     if requirement.specifier and change.version:

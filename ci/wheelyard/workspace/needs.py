@@ -9,6 +9,7 @@ from wheelyard.system.discovery import names_in
 from wheelyard.targets.cpus import CPUS, HOST_ARCH, Cpu
 from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.platform import Platform
+from wheelyard.targets.target import PURE
 from wheelyard.toolchain import catalog
 from wheelyard.toolchain.component import Component, Role
 from wheelyard.toolchain.layout import Python, Toolchain
@@ -17,8 +18,8 @@ _BUILD_FAMILY = "manylinux"
 
 
 def platform_of(settings: TargetSettings) -> Platform:
-    floor = family_named(settings.platform).floor(settings)
-    return Platform(settings.platform, floor, CPUS[settings.arch])
+    family = _BUILD_FAMILY if settings.platform == PURE else settings.platform
+    return Platform(family, family_named(family).floor(settings), CPUS[settings.arch])
 
 
 def build_platform(platform: Platform, host: Cpu) -> Platform:

@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelyard.errors import InfraError, WheelyardError, WorkError
 from wheelyard.system.masking import mask
 from wheelyard.system.process import Completed
+from wheelyard.workspace import siblings
 from wheelyard.workspace.workspace import Workspace
 
 WORK = "${WORK}"
@@ -29,12 +30,13 @@ def resolve(
     """Exact versions for the Python of the target's `venv`, or else for the build's."""
     if purpose in workspace.pins.requirements:
         pins = list(workspace.pins.requirements[purpose])
-    elif requirements:
+    elif requirements := siblings.followed(workspace, requirements):
         wanted = workspace.write(
             workspace.folder / f"{purpose}.in", "\n".join(requirements).encode()
         )
         options: list[str | Path] = ["--constraint", constraints] if constraints else []
         options += ["--no-emit-package", leave_out] if leave_out else []
+        options += siblings.constraints(workspace, own=leave_out)
         pins = _compile(workspace, purpose, [wanted, *options], venv)
     else:
         pins = []
@@ -69,6 +71,7 @@ def _compile(
     if not done.ok and not is_network_fault(done):
         done = attempt()
     if not done.ok:
+        siblings.require_none_missed(workspace, purpose, done.output)
         raise uv_failure(f"cannot resolve the {purpose} requirements", done)
     lines = (line.strip() for line in done.text.splitlines())
     pins = [line for line in lines if line and not line.startswith("#")]

@@ -12,6 +12,7 @@ from wheelyard.system.files import remove_tree, require_no_link, write_script
 from wheelyard.toolchain.executors import launcher_script
 from wheelyard.toolchain.layout import Python
 from wheelyard.wheel.metadata import encode_digest
+from wheelyard.workspace import siblings
 from wheelyard.workspace.requirements import WORK, uv_failure
 from wheelyard.workspace.workspace import Workspace
 
@@ -60,6 +61,12 @@ def create(workspace: Workspace, folder: Path, *, for_target: bool) -> Venv:
 
 
 def install(workspace: Workspace, venv: Venv, pins: Sequence[str], *options: str) -> None:
+    pins, lent = siblings.apart(workspace, pins)
+    for wheel in lent:
+        is_foreign = venv.python != workspace.toolchain.python
+        install_wheel(
+            workspace, venv, siblings.installable(workspace, wheel, is_foreign=is_foreign)
+        )
     if not pins:
         return
     text = "\n".join(pins).replace(WORK, str(workspace.folder))

@@ -27,6 +27,7 @@ from wheelyard.workspace.caches import Caches, caches_for
 from wheelyard.workspace.machine import ALONE, Machine, Peers
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.providers import Provision, provide
+from wheelyard.workspace.siblings import Sibling
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ class Workspace:
     env: Mapping[str, str]
     build_machine_env: Mapping[str, str]
     """Laid over `env`, for what is compiled to run on this machine."""
-    used: dict[str, list[str]] = field(default_factory=dict, init=False)
+    used: dict[str, list[str]] = field(default_factory=dict)
     """The requirements that have been resolved here, by purpose."""
+    siblings: Sequence[Sibling] = ()
+    """The run's other wheels, which requirements get in place of an index's."""
 
     @property
     def settings(self) -> Settings:
@@ -235,6 +238,7 @@ def _variables(
         "WY_ARCH": config.settings.arch,
         "WY_MANYLINUX": config.settings.manylinux,
         "WY_TARGET": config.target.id,
+        "WY_PACKAGE": config.package,
     }
 
 

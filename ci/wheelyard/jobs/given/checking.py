@@ -44,7 +44,9 @@ def check_files(
     identified = [
         v.inspection.artifact(v.config.settings) for v in verdicts if v.inspection.is_identified
     ]
-    as_a_set = sets.set_findings(identified, verdicts[0].config.settings.waive + waive)
+    as_a_set = sets.set_findings(
+        identified, verdicts[0].config.settings.waive + waive, are_released=False
+    )
     return [_judged(verdict, waive, as_a_set) for verdict in verdicts]
 
 

@@ -38,7 +38,9 @@ def stand_in(session: Session, config: Config) -> Config:
     if not why_handed_off(config):
         return config
     python = config.target.interpreter.version
-    return _resolved(session, replace(HOST_TARGET, python=python, variant=config.variant))
+    return _resolved(
+        session, replace(HOST_TARGET, python=python, variant=config.variant, package=config.package)
+    )
 
 
 def _resolved(session: Session, target: Target) -> Config:

@@ -1,0 +1,1 @@
+"""Several packages that are built, tested and released as one set."""

@@ -1,0 +1,3 @@
+from tallyset_core._core import numbers
+
+__all__ = ["numbers"]

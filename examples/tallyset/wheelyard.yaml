@@ -1,0 +1,4 @@
+packages: [front, core, words]
+
+matrix:
+  python: [3.12, 3.13]

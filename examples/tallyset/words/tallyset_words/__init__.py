@@ -1,0 +1,3 @@
+from tallyset_words._words import words
+
+__all__ = ["words"]
