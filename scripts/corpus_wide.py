@@ -21,8 +21,6 @@ PINS = json.loads(Path(__file__).with_name("corpus_wide.json").read_bytes())
 PROJECTS = [key for key in PINS if ":" not in key]
 RESULTS = corpus.DOWNLOADS.parent / "wide-corpus"
 
-OFFLINE = {"pyzmq": "export PYZMQ_NO_BUNDLE=1"}
-"""Switches that only keep a build script from downloading a library that it does not find."""
 BY_HAND = {}
 """The lines of env for a project that the probe cannot mend, tried after it has failed."""
 
@@ -39,9 +37,6 @@ def attempt(name: str, arch: str, project: Path, log: Path) -> str:
     output = project.parent / "output"
     argv = [sys.executable, "-m", "wheelyard", "init", "--probe", "--ci", "github", project]
     argv += ["--python", "3.12", "--arch", arch, "-o", output]
-    if name in OFFLINE:
-        (offline := project.parent / "offline").write_text(OFFLINE[name])
-        argv += ["-e", offline]
     with log.open("a") as stream:
         status = subprocess.run(argv, stdout=stream, stderr=stream).returncode
     for build_log in output.glob("logs/*"):
@@ -49,6 +44,7 @@ def attempt(name: str, arch: str, project: Path, log: Path) -> str:
     if status:
         return "failed"
     (wheel,) = output.glob("wheels/*.whl")
+    shutil.copy(wheel, log.parent)
     lacked = modules_of(corpus.download(f"{name}:{arch}", PINS)) - modules_of(wheel)
     return f"lacks {', '.join(sorted(lacked))}" if lacked else ""
 
@@ -64,7 +60,7 @@ def measure(name: str, arch: str, log: Path) -> dict[str, object]:
                 env.write("".join(f"{line}\n" for line in by_hand))
             result = attempt(name, arch, project, log) or "by hand"
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-    added = re.findall(r"^added to envs/default: (.*)", log.read_text(), re.MULTILINE)
+    added = re.findall(r"^added to \S+: (.*)", log.read_text(), re.MULTILINE)
     seconds = ended.ru_utime + ended.ru_stime - began.ru_utime - began.ru_stime
     return {"result": result, "added": added, "by_hand": len(by_hand), "seconds": round(seconds)}
 

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.projects import write
+from support.tools import default_settings
 from wheelyard.builders.advice import Advisor
 from wheelyard.builders.advice.sources import Sources
-from wheelyard.onboarding.probe.env_file import EnvFile
+from wheelyard.config.settings import Config
+from wheelyard.onboarding.probe.env_files import EnvFiles
 from wheelyard.record.remedy import Remedy, described
 from wheelyard.targets.cpus import CPUS
 from wheelyard.targets.platform import Platform
@@ -164,8 +166,8 @@ def test_switches_that_turn_compiling_on():
 @given(st.sampled_from([b"", b"A=1", b"A=1\n", b"\xef\xbb\xbfA=1\r\n", b"# \xe9\n"]), st.text())
 def test_an_addition_is_one_line_of_code_and_can_be_taken_back(before, why):
     path = write("project", {"envs/default": before}) / "envs/default"
-    env = EnvFile(path.parents[1])
-    env.add([Remedy(f"x{why}", "WY_NATIVE_PACKAGES", "libffi")])
+    env = EnvFiles(path.parents[1])
+    env.add([Remedy(f"x{why}", "WY_NATIVE_PACKAGES", "libffi")], Config(default_settings(), {}, {}))
     added = path.read_bytes().removeprefix(before).splitlines()
     assert [line for line in added if line[:1] not in b"#"] == [b"WY_NATIVE_PACKAGES+=(libffi)"]
     env.take_back_to(0)

@@ -2,6 +2,7 @@
 
 import re
 
+from wheelyard.builders.advice.clues import ending
 from wheelyard.builders.advice.inspection import advisor_for, pkg_config_misses
 from wheelyard.builders.advice.sources import Sources
 from wheelyard.errors import InfraError, WheelyardError, WorkError
@@ -12,7 +13,6 @@ from wheelyard.workspace.workspace import Workspace
 _COMPILER_ERROR = re.compile(
     r"^\S.*:\d+(:\d+)?: (fatal )?error[: ]|undefined reference to|ld: (cannot|error)"
 )
-_TRACEBACK_FRAME = re.compile(r'\s+File "|\s{4}')
 
 
 def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
@@ -28,7 +28,7 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
         if _COMPILER_ERROR.search(line):
             errors[line] = [line, *(s for s in lines[n + 1 : n + 3] if re.match(r" +\d* \|", s))]
     quoted = [line for block in list(errors.values())[:8] for line in block]
-    quoted = quoted or [line for line in lines if not _TRACEBACK_FRAME.match(line)][-20:]
+    quoted = quoted or ending(output.strip())[-20:]
     message = f"{what} {done.ending}:\n" + "\n".join(line[:400] for line in quoted)
     advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
     remedies = advisor.for_failure(output, pkg_config_misses(workspace))

@@ -24,6 +24,7 @@ def command(request: Request, ci: str | None, probe: bool) -> int:
     that choose targets and settings are for --probe.
     """
     source = request.source
+    envs_are_new = not (source / "envs").exists()
     made = scaffold(source, ci or guess_ci(source))
     for path, text in made.files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ def command(request: Request, ci: str | None, probe: bool) -> int:
     if probe:
         from wheelyard.cli.probe import show_probe
 
-        if status := show_probe(request):
+        if status := show_probe(request, envs_are_new=envs_are_new):
             return status
     terminal.say("Try it with: wheelyard run presubmit")
     return 0

@@ -5,13 +5,13 @@ from wheelyard.onboarding.probe import probe
 from wheelyard.system import terminal
 
 
-def show_probe(request: Request) -> int:
+def show_probe(request: Request, *, envs_are_new: bool) -> int:
     """Returns the exit status."""
     statuses = [0]
-    for probed in probe(request):
+    for probed in probe(request, envs_are_new=envs_are_new):
         name, outcome = probed.target.id, probed.outcome
-        for remedy in probed.added:
-            terminal.result(f"added to envs/default: {remedy.line}")
+        for line, env in probed.added:
+            terminal.result(f"added to {env}: {line}")
         for note in probed.notes:
             terminal.say(f"{name}: {note}", "yellow")
         if error := outcome.error:

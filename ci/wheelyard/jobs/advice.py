@@ -23,7 +23,8 @@ def advised(run: _Run) -> _Run:
         except Lacking:
             raise
         except WorkError as error:
-            if remedies := _advisor(bench).for_faults(error.message):
+            left_out, bench.log.entry.remedies = bench.log.entry.remedies, []
+            if remedies := _advisor(bench).for_faults(error.message) or left_out:
                 raise Lacking(error.message, remedies) from None
             raise
 
@@ -34,7 +35,8 @@ def minding_modules(repair: _Run) -> _Run:
     """A wheel that lacks some of its modules gets a warning. Repair refuses one that has none."""
 
     def step(bench: Bench, made: Made) -> Made:
-        assert made.built
+        if bench.task.config.target.is_pure:
+            return repair(bench, made)
         advisor, output = _advisor(bench), bench.log.output_of("build")
         try:
             repaired = repair(bench, made)
@@ -44,7 +46,8 @@ def minding_modules(repair: _Run) -> _Run:
             if is_pure and (remedies := advisor.for_pure(output, misses)):
                 raise Lacking(error.message, remedies) from None
             raise
-        if remedies := advisor.for_left_out(_modules(made.built), output, bench.settings.left_out):
+        built = {name for part in made.parts if part.built for name in _modules(part.built)}
+        if remedies := advisor.for_left_out(built, output, bench.settings.left_out):
             bench.log.entry.remedies = remedies
             bench.log.write(f"{described(remedies)}\n")
         return repaired

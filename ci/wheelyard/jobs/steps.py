@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wheelyard.jobs import checking, lint, sdists, testing, wheels
+from wheelyard.jobs.advice import advised, minding_modules
 from wheelyard.jobs.packages import lending
 from wheelyard.jobs.task import Bench, Made
 from wheelyard.record.run import TaskKind
@@ -27,11 +28,13 @@ STEPS = {
         Step("await sdist", sdists.wait_for, when=sdists.comes_from_its_task, recorded=False),
         Step("sdist", sdists.make_for_wheel, when=sdists.is_still_needed),
         Step("build", wheels.build, when=lambda bench, made: not made.file),
-        Step("repair", wheels.repair, when=lambda bench, made: made.built),
+        Step(
+            "repair", advised(minding_modules(wheels.repair)), when=lambda bench, made: made.built
+        ),
         Step("stamp", wheels.stamp, when=lambda bench, made: made.repaired),
         Step("share", wheels.share, when=checking.has_file, recorded=False),
         Step("await siblings", lending.for_checks, when=lending.are_wanted, recorded=False),
-        Step("check", checking.check_wheel, when=checking.has_file, fills_a_core=True),
+        Step("check", advised(checking.check_wheel), when=checking.has_file, fills_a_core=True),
         Step("test", testing.test, when=testing.is_wanted, fills_a_core=True),
     ],
     TaskKind.SDIST: [

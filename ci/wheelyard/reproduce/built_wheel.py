@@ -19,21 +19,24 @@ _SHAPE_THE_WHEEL = [
 ]
 
 
-def wheel_to_test(session: Session) -> Path:
-    """One that failed its tests or the gate will do: it is the one to look at."""
+def wheels_to_test(session: Session) -> list[Path]:
+    """One that failed its tests or the gate will do: it is the one to look at.
+
+    There are several only where a build command leaves several.
+    """
     config, output = session.configs[0], session.request.output
     if (output / RECORD).is_file():
         record = documents.load(output / RECORD, RunRecord)
-        if _is_current(record, session) and (wheel := _wheel_in(output, record, config)):
-            return wheel
+        if _is_current(record, session) and (wheels := _wheels_in(output, record, config)):
+            return wheels
     terminal.say(f"{config.target.id}: {output} has no wheel of this source, so one is built")
     # Elsewhere, so that the last run's results stay.
     untested = session.request.setting("shell --test", WY_TEST_COMMAND="")
     own_files = (*untested.own_files, output)
     folder = session.machine.folder / "to-test"
     recorder = run_job(replace(untested, output=folder, own_files=own_files), None)
-    if wheel := _wheel_in(folder, recorder.record, config):
-        return wheel
+    if wheels := _wheels_in(folder, recorder.record, config):
+        return wheels
     raise next(iter(recorder.errors), WorkError(f"{config.target.id} has no wheel"))
 
 
@@ -53,10 +56,10 @@ def _is_current(record: RunRecord, session: Session) -> bool:
     )
 
 
-def _wheel_in(output: Path, record: RunRecord, config: Config) -> Path | None:
-    entry = _entry(record, config)
-    passed = [output / a.path for a in entry.artifacts if a.kind == "wheel"] if entry else []
-    platform = f"{config.target.platform}*_{config.target.arch}"
+def _wheels_in(output: Path, record: RunRecord, config: Config) -> list[Path]:
+    entry, target = _entry(record, config), config.target
+    if passed := [output / a.path for a in entry.artifacts if a.kind == "wheel"] if entry else []:
+        return passed if all(path.is_file() for path in passed) else []
+    platform = target.platform if target.is_pure else f"{target.platform}*_{target.arch}"
     rejected = sorted((output / "rejected").glob(f"*-{platform}.whl"))
-    fitting = (path for path in (*passed, *rejected) if path.is_file())
-    return next((p for p in fitting if WheelName.parse(p.name).runs_on(config.target)), None)
+    return [path for path in rejected if WheelName.parse(path.name).runs_on(target)]

@@ -11,10 +11,13 @@ from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import static
 from wheelyard.gate.tests import in_test_environment
 from wheelyard.jobs.session import Session, open_session
-from wheelyard.reproduce.built_wheel import wheel_to_test
+from wheelyard.reproduce.built_wheel import wheels_to_test
 from wheelyard.runners.base import Command
 from wheelyard.source.project import read_pyproject
 from wheelyard.system import terminal
+from wheelyard.wheel.moves import Move
+from wheelyard.wheel.name import WheelName
+from wheelyard.workspace.siblings import Sibling
 from wheelyard.workspace.workspace import Workspace, open_workspace
 
 
@@ -24,26 +27,36 @@ def enter(request: Request, argv: Sequence[str], *, test: bool = False) -> int:
         if len(session.configs) > 1:
             raise UsageError("this opens one target", "Give one --python and one --arch.")
         config, program = session.configs[0], argv or ["bash", "--norc"]
-        name, wheel = config.target.id, wheel_to_test(session) if test else None
+        name, wheels = config.target.id, wheels_to_test(session) if test else []
         with open_workspace(session.machine, config, len) as workspace:
             with terminal.activity(f"preparing the {'test' if test else 'build'} environment"):
-                if wheel:
-                    command = _for_tests(session, workspace, wheel, program)
+                if wheels:
+                    command = _for_tests(session, workspace, wheels, program)
                 else:
                     build = Build(workspace, session.snapshot)
                     build.prepare(with_pip=True)
                     command = build.command(program)
             if not argv:
                 terminal.say(f"{name}: this is a snapshot, and it is deleted when you leave")
-            if wheel and not argv:
-                terminal.say(f"{name}: {wheel.name} is installed")
+            if wheels and not argv:
+                terminal.say(f"{name}: installed: {', '.join(each.name for each in wheels)}")
                 if tests := config.settings.test_command:
                     terminal.say(f"{name}: the tests are: {tests}")
             prompt = {"PS1": rf"({name}) \W \$ ", "TERM": os.environ.get("TERM", "dumb")}
             return workspace.runner.attach(replace(command, env={**command.env, **prompt}))
 
 
-def _for_tests(session: Session, workspace: Workspace, wheel: Path, argv: Sequence[str]) -> Command:
+def _for_tests(
+    session: Session, workspace: Workspace, wheels: Sequence[Path], argv: Sequence[str]
+) -> Command:
+    wheel, *others = wheels
+    if others:
+        names = [WheelName.parse(each.name).project for each in wheels]
+        siblings = [Sibling(Move(n, n), path) for n, path in zip(names, wheels, strict=True)]
+        wanted = (*workspace.settings.test_requires, *names[1:])
+        settings = replace(workspace.settings, test_requires=wanted)
+        config = replace(workspace.config, settings=settings)
+        workspace = replace(workspace, config=config, siblings=siblings)
     if not (found := static.inspect(wheel, workspace.settings)).is_installable:
         raise WorkError(f"{wheel.name} cannot be installed", "`wheelyard check` says why.")
     project = session.snapshot.copy_to(workspace.folder / "tested")

@@ -32,7 +32,7 @@ class File(NamedTuple):
             "header": f"the header {self.name}",
             "library": f"the library lib{self.name}",
             "pkg-config": f"the pkg-config module {self.name}",
-            "cmake": f"the CMake package {self.name}",
+            "cmake": f"the dependency {self.name}",
             "program": f"the program {self.name}",
         }[self.kind]
 

@@ -31,7 +31,6 @@ _TOOL_PACKAGES = {
 }
 _BUILD_FILES = ("setup.py", "meson.build", "CMakeLists.txt")
 _MOST_GUESSES = 3
-_LAST_LINES = 40
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,12 @@ class Advisor:
         unknown = [self._unknown(file) for file in stops[-1:] if self._may_be_packaged(file)]
         if unknown and stops[-1].kind == "header":
             return unknown
-        if re.search(r":\d+:\d+: error: ", "\n".join(output.splitlines()[-_LAST_LINES:])):
+        if re.search(r":\d+:\d+: error: ", "\n".join(clues.ending(output))):
             return []
         words = clues.complaints(output)
         looked_for = [*clues.misses(output), *clues.asked_of_pkg_config(pkg_config_misses)]
         stems = {File("cmake", word).stem for word in words}
-        named = [*clues.named_in(words), *(file for file in looked_for if file.stem in stems)]
+        named = [*(file for file in looked_for if file.stem in stems), *clues.named_in(words)]
         if guesses := self._known(named):
             return [structs.replace(each, is_guess=True) for each in guesses]
         programs = (file for file in named if file.kind == "program")

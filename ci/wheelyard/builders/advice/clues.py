@@ -53,6 +53,8 @@ _UNDECLARED = re.compile(
 _COMPLAINT = re.compile(
     r"(?i)not? (be )?found|n[o']t (find|locate)|unable to|missing|\binstall(ed)?\b|is required"
 )
+_TRACEBACK_FRAME = re.compile(r'\s+File "|\s{4}')
+_LAST_LINES = 40
 _NO_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re.MULTILINE)
 
 
@@ -81,10 +83,14 @@ def asked_of_pkg_config(arguments: str) -> list[File]:
     return [File("pkg-config", word) for word in dict.fromkeys(words)]
 
 
+def ending(output: str) -> list[str]:
+    """The last lines, without those of tracebacks."""
+    return [line for line in output.splitlines() if not _TRACEBACK_FRAME.match(line)][-_LAST_LINES:]
+
+
 def complaints(output: str) -> list[str]:
     """The words with which a build script says, in its own way, that something is missing."""
-    lines = (line for line in output.splitlines()[-60:] if len(line) < 300)
-    said = (line for line in lines if _COMPLAINT.search(line) and not line.startswith("   "))
+    said = (line for line in ending(output) if len(line) < 300 and _COMPLAINT.search(line))
     return list(dict.fromkeys(re.findall(r"[A-Za-z][\w+-]*(?:\.h\b)?", " ".join(said))))
 
 

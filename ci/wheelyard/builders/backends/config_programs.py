@@ -15,6 +15,7 @@ _PKG_CONFIG = """#!/bin/sh
 {real} "$@" && exit
 status=$?
 printf '%s\\n' "$*" >>{misses}
+{real} --print-errors "$@" 2>&1 | sed -n "s/^Package '\\([^']*\\)', required by.*/\\1/p" >>{misses}
 exit $status
 """
 # Answers lead through the work folder, whose path has no spaces and is the same on every machine.
