@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wheelyard.config.settings import BUILD_NAMES, MACHINE_OWN, Config
 from wheelyard.errors import WorkError
+from wheelyard.jobs.given.company import Company
 from wheelyard.jobs.run import run_job
 from wheelyard.jobs.session import Session
 from wheelyard.record.output import RECORD
@@ -19,7 +20,7 @@ _SHAPE_THE_WHEEL = [
 ]
 
 
-def wheels_to_test(session: Session) -> list[Path]:
+def wheels_to_test(session: Session, company: Company) -> list[Path]:
     """One that failed its tests or the gate will do: it is the one to look at.
 
     There are several only where a build command leaves several.
@@ -27,7 +28,7 @@ def wheels_to_test(session: Session) -> list[Path]:
     config, output = session.configs[0], session.request.output
     if (output / RECORD).is_file():
         record = documents.load(output / RECORD, RunRecord)
-        if _is_current(record, session) and (wheels := _wheels_in(output, record, config)):
+        if _is_current(record, session) and (wheels := _wheels_in(output, record, config, company)):
             return wheels
     terminal.say(f"{config.target.id}: {output} has no wheel of this source, so one is built")
     # Elsewhere, so that the last run's results stay.
@@ -35,7 +36,7 @@ def wheels_to_test(session: Session) -> list[Path]:
     own_files = (*untested.own_files, output)
     folder = session.machine.folder / "to-test"
     recorder = run_job(replace(untested, output=folder, own_files=own_files), None)
-    if wheels := _wheels_in(folder, recorder.record, config):
+    if wheels := _wheels_in(folder, recorder.record, config, company):
         return wheels
     raise next(iter(recorder.errors), WorkError(f"{config.target.id} has no wheel"))
 
@@ -56,10 +57,11 @@ def _is_current(record: RunRecord, session: Session) -> bool:
     )
 
 
-def _wheels_in(output: Path, record: RunRecord, config: Config) -> list[Path]:
+def _wheels_in(output: Path, record: RunRecord, config: Config, company: Company) -> list[Path]:
     entry, target = _entry(record, config), config.target
     if passed := [output / a.path for a in entry.artifacts if a.kind == "wheel"] if entry else []:
         return passed if all(path.is_file() for path in passed) else []
     platform = target.platform if target.is_pure else f"{target.platform}*_{target.arch}"
     rejected = sorted((output / "rejected").glob(f"*-{platform}.whl"))
-    return [path for path in rejected if WheelName.parse(path.name).runs_on(target)]
+    own = (path for path in rejected if company.package_of(path) in (config.package, ""))
+    return [path for path in own if WheelName.parse(path.name).runs_on(target)]

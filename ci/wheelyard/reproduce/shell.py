@@ -10,25 +10,30 @@ from wheelyard.config.request import Request
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import static
 from wheelyard.gate.tests import in_test_environment
+from wheelyard.jobs.given.company import Company
+from wheelyard.jobs.packages.names import packages_in
 from wheelyard.jobs.session import Session, open_session
 from wheelyard.reproduce.built_wheel import wheels_to_test
 from wheelyard.runners.base import Command
 from wheelyard.source.project import read_pyproject
 from wheelyard.system import terminal
-from wheelyard.wheel.moves import Move
 from wheelyard.wheel.name import WheelName
-from wheelyard.workspace.siblings import Sibling
 from wheelyard.workspace.workspace import Workspace, open_workspace
 
 
-def enter(request: Request, argv: Sequence[str], *, test: bool = False) -> int:
+def enter(request: Request, argv: Sequence[str], *, test: bool = False, package: str = "") -> int:
     """With no `argv`, an interactive bash. Returns its exit status."""
-    with open_session(replace(request, debugging=True)) as session:
+    with open_session(replace(request, debugging=True)) as whole:
+        session = _of_package(whole, package)
+        company = Company((), packages_in(request.layers(whole.location.root)))
         if len(session.configs) > 1:
             raise UsageError("this opens one target", "Give one --python and one --arch.")
         config, program = session.configs[0], argv or ["bash", "--norc"]
-        name, wheels = config.target.id, wheels_to_test(session) if test else []
-        with open_workspace(session.machine, config, len) as workspace:
+        name, wheels = config.target.id, wheels_to_test(session, company) if test else []
+        near = wheels[0] if wheels else request.output / "wheels"
+        siblings = replace(company, given=wheels).siblings(near, config.target)
+        with open_workspace(session.machine, config, len) as alone:
+            workspace = replace(alone, siblings=siblings)
             with terminal.activity(f"preparing the {'test' if test else 'build'} environment"):
                 if wheels:
                     command = _for_tests(session, workspace, wheels, program)
@@ -46,17 +51,25 @@ def enter(request: Request, argv: Sequence[str], *, test: bool = False) -> int:
             return workspace.runner.attach(replace(command, env={**command.env, **prompt}))
 
 
+def _of_package(session: Session, package: str) -> Session:
+    folders = dict.fromkeys(config.package for config in session.configs)
+    if (folder := package and os.path.normpath(package)) in folders:
+        return session.of_package(folder)
+    if "" in folders:
+        raise UsageError("--package is for a set", "List `packages` in wheelyard.yaml.")
+    raise UsageError("this opens one package", f"Give --package, with one of {', '.join(folders)}.")
+
+
 def _for_tests(
     session: Session, workspace: Workspace, wheels: Sequence[Path], argv: Sequence[str]
 ) -> Command:
     wheel, *others = wheels
     if others:
-        names = [WheelName.parse(each.name).project for each in wheels]
-        siblings = [Sibling(Move(n, n), path) for n, path in zip(names, wheels, strict=True)]
-        wanted = (*workspace.settings.test_requires, *names[1:])
+        names = [WheelName.parse(each.name).project for each in others]
+        wanted = (*workspace.settings.test_requires, *names)
         settings = replace(workspace.settings, test_requires=wanted)
         config = replace(workspace.config, settings=settings)
-        workspace = replace(workspace, config=config, siblings=siblings)
+        workspace = replace(workspace, config=config)
     if not (found := static.inspect(wheel, workspace.settings)).is_installable:
         raise WorkError(f"{wheel.name} cannot be installed", "`wheelyard check` says why.")
     project = session.snapshot.copy_to(workspace.folder / "tested")

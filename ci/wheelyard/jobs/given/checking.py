@@ -36,7 +36,7 @@ def check_files(
     require_files([*paths, *filter(None, [baseline])])
     rules.require_known(waive, "--waive")
     against = _baseline(baseline, max_growth)
-    with open_examiner(request) as examiner:
+    with open_examiner(replace(request, own_files=tuple(p.resolve() for p in paths))) as examiner:
         verdicts = [
             examiner.examine(path.resolve(), with_install=with_install, baseline=against)
             for path in dict.fromkeys(paths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from wheelyard.gate import install, static
 from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Baseline, Inspection
 from wheelyard.jobs.definitions import Job
-from wheelyard.jobs.given.fit import fit_of
+from wheelyard.jobs.given.company import Company
+from wheelyard.jobs.packages.names import packages_in
 from wheelyard.jobs.session import Session, ready_to_run, session_for
 from wheelyard.source.location import locate
 from wheelyard.system import terminal
@@ -56,10 +57,14 @@ class Examiner:
             session_for(self._request, location, Job("test"), [self.config()])
         )
 
+    @cached_property
+    def company(self) -> Company:
+        return Company(self._request.own_files, packages_in(self._layers))
+
     def examine(
         self, path: Path, *, with_install: bool, baseline: Baseline | None = None
     ) -> Verdict:
-        fit = fit_of(path, self._request.pythons)
+        fit = self.company.fit(path, self._request.pythons)
         config, runs_on, why_not = self.config(fit.target), fit.runs_on, fit.why_not
         found = static.inspect(path, config.settings, baseline)
         if not with_install or not found.is_installable:
@@ -82,12 +87,16 @@ class Examiner:
             open_workspace(machine, config, len) as workspace,
         ):
             project = (
-                self.session.snapshot.copy_to(workspace.folder / "checked")
+                self.session.of_package(config.package).snapshot.copy_to(
+                    workspace.folder / "checked"
+                )
                 if config.settings.check_bats
                 else None
             )
             with terminal.activity(f"installing {found.path.name} for {config.target.id}"):
-                return list(install.install_faults(workspace, found, project))
+                siblings = self.company.siblings(found.path, config.target)
+                among = replace(workspace, siblings=siblings)
+                return list(install.install_faults(among, found, project))
 
 
 @contextmanager

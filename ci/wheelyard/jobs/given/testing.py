@@ -11,7 +11,6 @@ from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import static
 from wheelyard.gate.static import Inspection
 from wheelyard.jobs.given.examiner import Examiner, open_examiner, require_files
-from wheelyard.jobs.given.fit import fit_of
 from wheelyard.jobs.recording import new_entry, recording
 from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import RunRecord, TargetRecord
@@ -30,7 +29,7 @@ def test_wheels(request: Request, paths: Sequence[Path]) -> Tested:
     with open_examiner(replace(request, own_files=tuple(p.resolve() for p in paths))) as examiner:
         wheels = []
         for path in paths:
-            fit = fit_of(path, request.pythons)
+            fit = examiner.company.fit(path.resolve(), request.pythons)
             if not fit.runs_on:
                 raise UsageError(f"{path.name} cannot be tested: {fit.why_not}")
             settings = examiner.config(fit.target).settings
@@ -67,7 +66,10 @@ def run_tests(
                     open_workspace(session.machine, config, log.write) as workspace,
                     log.step("test"),
                 ):
-                    test_wheel(workspace, session.snapshot, wheel, log)
+                    among = replace(
+                        workspace, siblings=examiner.company.siblings(wheel.path, target)
+                    )
+                    test_wheel(among, session.of_package(target.package).snapshot, wheel, log)
                     entry.requirements.update(workspace.used)
     return Tested(recorder, ids)
 
@@ -79,7 +81,8 @@ def _entry_for(
     target = config.target
     for entry in record.targets:
         has_it = any(artifact.sha256 == wheel.sha256 for artifact in entry.artifacts)
-        if has_it and replace(entry.target, variant="") == target:
+        is_pure = entry.target.is_pure and entry.id not in taken
+        if has_it and (is_pure or replace(entry.target, variant="") == target):
             return entry
     built = {e.id for e in record.targets if any(step.name != "test" for step in e.steps)}
     names = chain([target.id], (f"{target.id}-given{number}" for number in count(1)))

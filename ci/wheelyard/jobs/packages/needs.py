@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from packaging.utils import canonicalize_name
 
 from wheelyard.errors import UsageError
+from wheelyard.jobs.packages.names import name_of
 from wheelyard.jobs.session import Session
 from wheelyard.record.package import Package
 from wheelyard.source import project as projects
@@ -17,7 +18,7 @@ from wheelyard.wheel.moves import name_in
 def declared_packages(session: Session) -> list[Package]:
     """What can be read without running any of them. Versions come later."""
     sessions = {each.folder: session.of_package(each.folder) for each in session.job.packages}
-    names = {folder: _name(folder, own) for folder, own in sessions.items()}
+    names = {folder: name_of(own.snapshot.project, folder) for folder, own in sessions.items()}
     require_distinct(names, "Give each package its own name.")
     folders = {canonicalize_name(name): folder for folder, name in names.items()}
 
@@ -60,17 +61,6 @@ def named_sibling(session: Session, target: Target, packages: Iterable[Package])
     words = {canonicalize_name(word) for word in re.findall(r"[\w.-]+", " ".join(texts))}
     others = (each.name for each in packages if each.folder != target.package)
     return next((name for name in others if canonicalize_name(name) in words), "")
-
-
-def _name(folder: str, own: Session) -> str:
-    project = own.snapshot.project
-    poetry = projects.table(projects.read_pyproject(project), "tool", "poetry")
-    if not (name := projects.declared_name(project) or str(poetry.get("name", ""))):
-        raise UsageError(
-            f"the name of the package in {folder} must be known before anything is built",
-            "Put `name` under [project] in its pyproject.toml, which git must not ignore.",
-        )
-    return name
 
 
 def _build_requirements(own: Session) -> list[str]:
