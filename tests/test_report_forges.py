@@ -16,7 +16,10 @@ from support.projects import write
 from support.reports import case, failure, suite, three_causes
 from wheelyard.forges import context
 from wheelyard.forges.context import forges
+from wheelyard.record.comparison import Comparison, Difference
+from wheelyard.record.origin import Origin
 from wheelyard.record.plan import Plan
+from wheelyard.record.run import RunRecord
 from wheelyard.system import documents, process
 
 every_forge = pytest.mark.parametrize("server", forges(), indirect=True)
@@ -55,6 +58,17 @@ def test_one_comment_is_kept_up_to_date(cli, server):
         == 300
         == len(server.comments) - 1
     )
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+def test_what_a_release_would_refuse_gets_a_comment_though_all_passed(cli, server, is_acknowledged):
+    lost = Difference("module a._c", "", "present", "gone", "module:a._c", is_acknowledged)
+    record = RunRecord(1, "", "presubmit", "", "", Origin("git", "", 0), status="passed")
+    record.comparisons = [Comparison("a", "1.0", "store", (lost,))]
+    write("green", {"run.json": documents.encode(record), "logs/empty.log": ""})
+    cli("report", "green", "--comment")
+    said = ["WY_ACKNOWLEDGE+=(module:a._c)" in each["body"] for each in server.comments]
+    assert said == ([] if is_acknowledged else [True])
 
 
 @every_forge

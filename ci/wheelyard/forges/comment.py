@@ -33,7 +33,8 @@ def _keep_up_to_date(api: CommentApi, marker: str, author: str, summary: Summary
             if comment.body.strip() != body.strip():
                 api.edit(comment, body)
             return "the comment is up to date"
-        if summary.is_green:
+        rows = (row for each in summary.comparisons for row in each.differences)
+        if summary.is_green and not any(row.is_refused for row in rows):
             return "nothing failed, so no comment was made"
         try:
             api.create(body)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from wheelyard.report.comparison import as_table
 from wheelyard.report.model import Group, Summary
 from wheelyard.system.units import counted, some_of
 
@@ -58,6 +59,7 @@ def as_markdown(summary: Summary, limit: int = COMMENT_LIMIT) -> str:
     tail = "".join(
         f"\n**{label}:** {_names(tests, _LISTED_AT_MOST)}\n" for label, tests in lists if tests
     )
+    tail += as_table(summary.comparisons, code)
     room = limit - len(f"{head}{tail}".encode()) - _ROOM_FOR_THE_LAST_LINE
 
     # Every cause gets a line before any gets its trace, but the first few keep theirs.

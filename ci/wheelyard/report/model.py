@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from wheelyard.record.comparison import Comparison
 from wheelyard.system.units import counted, some_of
 
 
@@ -85,6 +86,8 @@ class Summary:
     passed_watched: set[str] = field(default_factory=set)
     fixed: list[str] = field(default_factory=list)
     uncounted: dict[str, Uncounted] = field(default_factory=dict)
+    comparisons: list[Comparison] = field(default_factory=list)
+    """With the last release. They do not keep the summary from being green."""
 
     def add(self, other: "Summary") -> None:
         for target, counts in other.by_target.items():
@@ -94,6 +97,7 @@ class Summary:
                 if ours.setdefault(key, group) is not group:
                     ours[key].absorb(group)
         self.problems += other.problems
+        self.comparisons += other.comparisons
         self.reports += other.reports
         self.passed_watched |= other.passed_watched
 

@@ -43,6 +43,7 @@ def summarise(
             summary.problems.append(error.message)
             continue
         add_record(summary, record, path, only)
+        summary.comparisons += record.comparisons
         # A change may touch no file that is linted.
         without_cases -= {t.id for t in record.targets if any(s.name == "lint" for s in t.steps)}
     given = ", ".join(map(str, paths))
