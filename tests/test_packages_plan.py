@@ -1,6 +1,7 @@
 """What is decided about a set, or a pure wheel, before anything is built."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from support.projects import commit, demo, git, write
 from support.sets import example_set, pure_package
 from support.wheels import make_wheel
 from wheelyard.source.purity import looks_pure
+from wheelyard.source.write_pins import move_pins
 from wheelyard.wheel.metadata import wheel_metadata
 from wheelyard.wheel.moves import Move, follow
 from wheelyard.wheel.stamp import Stamp, stamp
@@ -165,6 +167,19 @@ def test_a_nightly_moves_its_pins_on_siblings(before, after):
     wheel = make_wheel(headers=[f"Requires-Dist: {before}"])
     stamped = stamp(wheel, wheel.parent / "out", Stamp(siblings=[NIGHTLY]))
     assert wheel_metadata(stamped)["requires_dist"] == [after]
+
+
+def test_a_nightlys_sdist_has_the_moved_pins_too():
+    text = """[build-system]
+requires = ["setuptools", "demo-core==1.3.0"]  # kept
+[project]
+dependencies = ["numpy >= 2"]
+[project.optional-dependencies]
+fast = ["demo-core"]
+"""
+    move_pins(project := write("package", {"pyproject.toml": text}), [NIGHTLY])
+    expected = re.sub(r"demo-core[^\"]*", f"{NIGHTLY.name}=={NIGHTLY.version}", text)
+    assert (project / "pyproject.toml").read_text() == expected
 
 
 @given(st.sampled_from(["==", ">=", "~=", "<=", "<", ">", "!="]), st.integers(0, 5))

@@ -14,6 +14,7 @@ from wheelyard.config.settings import Settings
 from wheelyard.errors import WorkError
 from wheelyard.jobs.task import Bench, Made, Task, workspace_for
 from wheelyard.source.snapshot import Snapshot
+from wheelyard.source.write_pins import move_pins
 from wheelyard.system.files import write_whole
 from wheelyard.system.units import some_of
 from wheelyard.wheel.dirty_mark import mark_sdist
@@ -89,7 +90,9 @@ def source_of_wheel(task: Task, sdist: Path | None) -> Iterator[Snapshot]:
 
 def _make(task: Task, workspace: Workspace) -> Path:
     snapshot = task.session.snapshot
-    made = Build(workspace, snapshot, task.forced_version, task.plan.source_version).make("sdist")
+    build = Build(workspace, snapshot, task.forced_version, task.plan.source_version)
+    move_pins(build.project, [each.move for each in workspace.siblings])
+    made = build.make("sdist")
     return side_files.normalise_sdist(made, task.results, snapshot.origin.epoch)
 
 

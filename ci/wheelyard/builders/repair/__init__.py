@@ -60,5 +60,5 @@ def _own_binaries(name: WheelName, binaries: Mapping[str, Elf], policy: Policy) 
     raise WorkError(
         f"{name} is pure Python: it holds no compiled code",
         "If the extension is optional, the log shows why it was left out. A project with no "
-        "extension needs no such build: use `python -m build`, then `wheelyard publish`.",
+        "extension is built with --platform any, or `platform: any` in wheelyard.yaml.",
     )
