@@ -3,12 +3,14 @@
 import argparse
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import msgspec
 
-from wheelyard.errors import WheelyardError
+from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.record.lock import Lock
 from wheelyard.targets.interpreters import PYTHONS, Interpreter
 from wheelyard.toolchain import locks
@@ -26,17 +28,18 @@ def one_package_a_line(lock: Lock) -> bytes:
 
 
 def every_component() -> list[Component]:
-    return [
-        component
-        for platform, host in needs.shipped_platforms()
-        for python in PYTHONS
-        for component in needs.components_on(host, Interpreter.parse(python), platform).values()
-    ]
+    found = {}
+    for (platform, host), python in product(needs.shipped_platforms(), PYTHONS):
+        with suppress(UsageError):
+            components = needs.components_on(host, Interpreter.parse(python), platform)
+            found |= {each.name: each for each in components.values() if each.layer != "lent"}
+    return list(found.values())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--channel", default="conda-forge")
+    parser.add_argument("--new", action="store_true", help="only those that have no lock yet")
     parser.add_argument("names", nargs="*", help="only these components")
     args = parser.parse_args()
     unsolved = 0
@@ -48,13 +51,14 @@ def main() -> int:
         for name, component in test_tools.COMPONENTS.items():
             paths[component] = test_tools.LOCKS / f"{name}.json"
         for component, path in paths.items():
-            if args.names and component.name not in args.names:
+            if (args.names and component.name not in args.names) or (args.new and path.exists()):
                 continue
             try:
                 lock = locks.solve(component, settings)
             except WheelyardError as error:
                 print(f"{component.name}: {error.message}", file=sys.stderr)
-                unsolved += 1
+                # A Python that the channel lacks today is solved on first use.
+                unsolved += not component.interpreter
                 continue
             path.write_bytes(one_package_a_line(lock))
             print(f"{component.name}: {len(lock.packages)} packages")

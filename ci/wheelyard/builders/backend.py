@@ -7,7 +7,7 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.builders import backends, disguise
+from wheelyard.builders import backends, disguise, target_headers
 from wheelyard.builders.failures import failure
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.runners.base import Command
@@ -49,7 +49,13 @@ class Build:
         own_command = self._settings.build_command if hook != "sdist" else ""
         done, made = self._attempt(hook, own_command)
         may_turn = self._settings.cross_python == "auto" and not done.ok and not done.timed_out
-        if may_turn and (need := disguise.noted_need(self._toolchain)):
+        need = disguise.noted_need(self._toolchain) if may_turn else None
+        if need and not self._toolchain.real_python:
+            raise WorkError(
+                f"the build {need[0].value} {need[1]}, which takes the target's own Python",
+                "Set WY_TARGET_PYTHON to auto, or to an archive.",
+            )
+        if need:
             terminal.say(
                 f"{self.workspace.config.target.id}: the build {need[0].value} {need[1]}, which "
                 "the native Python cannot; trying the emulated one "
@@ -159,11 +165,9 @@ class Build:
         else:
             for_target = self._on_target_python
             self._venv = venv_with(workspace, chain.build_venv, pins, for_target=for_target)
-        fitting = self._venv
-        if fitting.python != chain.python and _has_compiled_headers(fitting):
-            fitting = venv_with(workspace, chain.work / "target-venv", pins, for_target=True)
+        fitting = target_headers.fitting_folder(workspace, self._venv, pins)
         remove_tree(chain.target_venv)
-        chain.target_venv.symlink_to(fitting.folder)
+        chain.target_venv.symlink_to(fitting)
 
     def _constraints(self) -> Path | None:
         if not (name := self._settings.build_constraints):
@@ -201,12 +205,3 @@ class Build:
         pairs += [setting.partition("=")[::2] for setting in self._settings.config_settings]
         grouped = {key: [value for other, value in pairs if other == key] for key, _ in pairs}
         return {key: each if len(each) > 1 else each[0] for key, each in grouped.items()} or None
-
-
-def _has_compiled_headers(venv: Venv) -> bool:
-    """Whether a requirement brings headers or libraries for one platform, as NumPy does."""
-    return any(
-        "-none-any" not in (each.read_text("WHEEL") or "")
-        and any(f"{suffix}," in (each.read_text("RECORD") or "") for suffix in (".h", ".hpp", ".a"))
-        for each in venv.distributions()
-    )

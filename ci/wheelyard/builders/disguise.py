@@ -3,7 +3,10 @@
 from enum import Enum
 from pathlib import Path
 
+from wheelyard.platforms import family_of
+from wheelyard.toolchain import described
 from wheelyard.toolchain.contribution import Contribution
+from wheelyard.toolchain.executors import Direct
 from wheelyard.toolchain.installer.finish.cpython import START_UP
 from wheelyard.toolchain.layout import Toolchain
 
@@ -23,14 +26,19 @@ def contribution(toolchain: Toolchain) -> Contribution:
     python, cpu, work = toolchain.python, toolchain.platform.cpu, toolchain.work
     if python == toolchain.build_python:
         return Contribution()
+    executor = toolchain.executor
     description = {
         "machine": cpu.name,
         "bits": cpu.bits,
         "byte_order": cpu.byte_order,
-        "elf_machine": cpu.elf_machine_bytes,
+        "elf_machine": b"" if isinstance(executor, Direct) else cpu.elf_machine_bytes,
+        "mark": b"" if isinstance(executor, Direct) else executor.library_mark.encode(),
+        "libc": family_of(toolchain.platform).libc_version(toolchain.platform),
         "pyconfig": str(python.include / "pyconfig.h"),
         "need_file": str(work / _NEED_FILE),
         "variables": {
+            **(described.differences(toolchain) if python.is_described else {}),
+            "ABIFLAGS": python.interpreter.abi_flags,
             "EXT_SUFFIX": python.extension_suffix,
             "SOABI": python.soabi,
             "MULTIARCH": python.multiarch,
@@ -39,7 +47,8 @@ def contribution(toolchain: Toolchain) -> Contribution:
             "CONFINCLUDEPY": str(python.include),
         },
     }
-    site = toolchain.build_venv.relative_to(work) / "lib" / python.interpreter.folder
+    site = toolchain.build_venv.relative_to(work) / "lib"
+    site /= toolchain.build_python.interpreter.folder
     return Contribution(
         files={
             "scripts/disguise.py": f"{_SCRIPT.read_text('utf-8')}\ndisguise({description!a})\n",

@@ -31,7 +31,12 @@ class TargetSettings:
     python: str = _as(buildable_python)
     platform: str = _as(v.one_of(*PLATFORMS))
     arch: str = _as(v.one_of(*EVERY_ARCH))
-    manylinux: str = _as(v.one_of("2_17", "2_28"))
+    manylinux: str = _as(v.one_of("2_17", "2_28", "2_34"))
+    target_python: str = _as(v.python_archive)
+
+    @property
+    def runs_wheels(self) -> bool:
+        return self.target_python != "none"
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,9 @@ class RunnerSettings:
 
 
 @dataclass(frozen=True)
-class ToolchainSettings:
+class ToolchainSettings(TargetSettings):
     conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
+    debian_mirrors: tuple[str, ...] = _as(v.each(v.matching(r"(https?|file)://\S+", "URLs")))
     native_packages: tuple[str, ...] = _as(v.words)
     external: bool = _as(v.flag)
     cache_dir: Path = _as(_folder)
@@ -157,7 +163,6 @@ class Settings(
     CompilerCacheSettings,
     ToolchainSettings,
     RunnerSettings,
-    TargetSettings,
 ):
     """All of them. A layer that reads few asks for just their group."""
 
@@ -171,7 +176,7 @@ LISTS = tuple(name for name, each in _FIELDS.items() if each.type == tuple[str, 
 MACHINE_OWN = (
     *("WY_CACHE_DIR", "WY_COMPILER_CACHE_DIR", "WY_COMPILER_CACHE_SIZE", "WY_WORK_DIR", "WY_JOBS"),
     *("WY_JOB_MEMORY", "WY_CONDA_CHANNEL", "WY_SHARED_CACHE_URL", "WY_SHARED_CACHE_MODE"),
-    "WY_CACHE_SIZE",
+    *("WY_CACHE_SIZE", "WY_DEBIAN_MIRRORS"),
 )
 """Facts about one machine, which a plan or a record does not carry to another."""
 
@@ -275,6 +280,8 @@ def parse_settings(values: Mapping[str, Value], root: Path, output: Path) -> Set
     for name in (*_STORES, "work_dir"):
         if parsed[name] and "://" not in parsed[name]:
             parsed[name] = str(absolute(name))
+    if parsed["target_python"] not in ("auto", "none") and "://" not in parsed["target_python"]:
+        parsed["target_python"] = str(absolute("target_python"))
     if parsed["nightly"] and parsed["release"]:
         raise UsageError(
             f"{values['WY_NIGHTLY'].origin} asks for a nightly, and "

@@ -122,5 +122,8 @@ acknowledgement = matching(
 project_name = matching(
     r"([A-Za-z0-9]([\w.-]*[A-Za-z0-9])?)?", "a project name of letters, digits, dots and dashes"
 )
+python_archive = matching(
+    r"(?!.*://)[^#]+|.+#sha256=[\da-fA-F]{64}", "auto, none, a path, or a URL with #sha256=HASH"
+)
 build_number = matching(r"(\d[A-Za-z0-9_.]*)?", "a build tag that starts with a digit, such as 1")
 project_path = matching(r"(?!/|(.*/)?\.\.(/|$)).*", "a path inside the project, relative to it")

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from wheelyard.builders import backends
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Inspection
@@ -29,6 +31,9 @@ def install_in_new_venv(
     more: Sequence[str] = (),
 ) -> Venv:
     venv = venvs.create(workspace, workspace.folder / f"{purpose}-venv", for_target=True)
+    # A dependency that has no wheel for the target is compiled.
+    views = workspace.add(backends.contribution(workspace.toolchain))
+    workspace = replace(workspace, env={**workspace.env, **views})
     file, name = workspace.bring(wheel.path), wheel.metadata["name"]
     wanted = list(more)
     if more or wheel.metadata.get("requires_dist"):

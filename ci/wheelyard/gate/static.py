@@ -42,6 +42,7 @@ class Inspection:
     hashes: dict[str, tuple[str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
+    not_run: bool = False
 
     @property
     def is_installable(self) -> bool:
@@ -72,6 +73,7 @@ class Inspection:
             requires_dist=tuple(self.metadata.get("requires_dist", ())),
             extras=tuple(self.metadata.get("provides_extra", ())),
             pypi_faults=tuple(f"[{f.rule}] {f.message}" for f in errors if rules.is_pypis(f.rule)),
+            not_run=self.not_run,
         )
 
 

@@ -39,7 +39,8 @@ def _checked(bench: Bench, part: Made) -> Made:
         entry.members |= {
             name: digest[7:19] for name, (digest, _) in found.hashes.items() if digest
         }
-    if found.is_installable:
+    found.not_run = not workspace.toolchain.real_python
+    if found.is_installable and not found.not_run:
         snapshot = bench.task.session.snapshot
         project = snapshot.copy_to(workspace.folder / "checked") if settings.check_bats else None
         found.faults += install.install_faults(workspace, found, project)

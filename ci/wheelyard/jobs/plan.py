@@ -138,7 +138,12 @@ def identify(session: Session, siblings: Sequence[Sibling] = ()) -> projects.Ide
         with (
             terminal.activity("asking the backend for the version"),
             open_workspace(
-                session.machine, config, log.append, "identify", peers=session.peers
+                session.machine,
+                config,
+                log.append,
+                "identify",
+                peers=session.peers,
+                runs_wheels=False,
             ) as workspace,
         ):
             identity = Build(replace(workspace, siblings=siblings), session.snapshot).identity()

@@ -123,8 +123,9 @@ def workspace_for(task: Task, log: TargetLog, name: str) -> Iterator[Workspace]:
         told = {"WY_PLATFORM": planned.platform, "WY_TARGET": config.target.id}
         settings = replace(config.settings, platform=platform)
         config = replace(config, settings=settings, exports={**config.exports, **told})
+    is_wheel = task.kind is TaskKind.WHEEL
     with open_workspace(
-        session.machine, config, log.write, name, task.pins, session.peers
+        session.machine, config, log.write, name, task.pins, session.peers, runs_wheels=is_wheel
     ) as workspace:
         yield workspace
 

@@ -20,7 +20,8 @@ _CAUSES_NAMED = 5
 
 
 def is_wanted(bench: Bench, made: Made) -> bool:
-    return bool(made.inspection and "test" in bench.task.plan.steps and bench.settings.test_command)
+    can_run = made.inspection and bench.workspace.toolchain.real_python
+    return bool(can_run and "test" in bench.task.plan.steps and bench.settings.test_command)
 
 
 def test(bench: Bench, made: Made) -> Made:

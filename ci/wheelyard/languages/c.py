@@ -92,6 +92,7 @@ def _wrapper(real: str, toolchain: Toolchain, options: Options) -> str:
     folders = (f"{padded(work)}/{each.relative_to(work)}" for each in toolchain.library_folders)
     variables: dict[str, str | Path | Sequence[str]] = {
         "ccache": toolchain.tools / "bin/ccache",
+        "triplet": toolchain.compiler.triplet if stem else "",
         "identity": cache_identity(toolchain),
         "work": work,
         "locks": options.shared / f"compiling-{toolchain.compiler.triplet}",

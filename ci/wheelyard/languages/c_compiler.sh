@@ -95,7 +95,9 @@ for name in CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH; do
   if [[ $kept ]]; then export "$name=$kept"; else unset "$name"; fi
 done
 
-if [[ $action == other || $# -eq 0 || $* == -v ]]; then
+if [[ $* == -dumpmachine && $triplet ]]; then
+  exec echo "$triplet"
+elif [[ $action == other || $# -eq 0 || $* == -v ]]; then
   exec "$real" "${first[@]}" "${arguments[@]}" "${last[@]}"
 elif [[ $action == link ]]; then
   # What the build runs must find the libraries that repair bundles later. With LD_LIBRARY_PATH,

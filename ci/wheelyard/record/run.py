@@ -105,6 +105,8 @@ class Artifact(Struct, frozen=True):
     pypi_faults: tuple[str, ...] = ()
     modules: tuple[str, ...] | None = None
     """A wheel's extension modules. 0.1.0 did not note them."""
+    not_run: bool = False
+    """It was only read: no interpreter has installed or imported it."""
 
 
 class Step(Struct, frozen=True):

@@ -37,6 +37,7 @@ class Uncounted(StrEnum):
     """Why a wheel that passed has no test count."""
 
     NOT_SET = "no tests are set"
+    ONLY_BUILT = "built, not run"
     NOT_RUN = "the tests were not run"
     NO_REPORT = "the test command passed, and wrote no report"
 
@@ -128,15 +129,19 @@ class Summary:
         counts = self.totals.described(f"failed with {counted(len(self.failures), 'cause')}")
         if self.problems and not self.failures:
             return ", ".join(filter(None, ("The results are incomplete", counts)))
-        reasons = " or ".join(sorted(set(self.uncounted.values())))
+        if not counts and set(self.uncounted.values()) == {Uncounted.ONLY_BUILT}:
+            return f"Nothing failed: {Uncounted.ONLY_BUILT}"
+        reasons = " or ".join(sorted(set(self.uncounted.values()) - {Uncounted.ONLY_BUILT}))
         return counts or f"Nothing failed, and {reasons or 'no tests ran'}"
 
     @property
     def notes(self) -> dict[Uncounted, list[str]]:
         """The targets that the headline's count says nothing about."""
         notes: dict[Uncounted, list[str]] = {}
-        for target, reason in self.uncounted.items() if self.totals.tests else ():
-            notes.setdefault(reason, []).append(target)
+        is_mixed = len(set(self.uncounted.values())) > 1
+        for target, reason in self.uncounted.items():
+            if self.totals.tests or (is_mixed and reason is Uncounted.ONLY_BUILT):
+                notes.setdefault(reason, []).append(target)
         return notes
 
     def where(self, group: Group) -> str:

@@ -78,6 +78,8 @@ def _why_uncounted(target: TargetRecord) -> Uncounted | None:
         return Uncounted.NO_REPORT
     if not any(artifact.kind == "wheel" for artifact in target.artifacts):
         return None
+    if any(artifact.not_run for artifact in target.artifacts):
+        return Uncounted.ONLY_BUILT
     command = target.settings.get("WY_TEST_COMMAND")
     return Uncounted.NOT_RUN if command and command.value else Uncounted.NOT_SET
 

@@ -32,7 +32,7 @@ def enter(request: Request, argv: Sequence[str], *, test: bool = False, package:
         name, wheels = config.target.id, wheels_to_test(session, company) if test else []
         near = wheels[0] if wheels else request.output / "wheels"
         siblings = replace(company, given=wheels).siblings(near, config.target)
-        with open_workspace(session.machine, config, len) as alone:
+        with open_workspace(session.machine, config, len, runs_wheels=test) as alone:
             workspace = replace(alone, siblings=siblings)
             with terminal.activity(f"preparing the {'test' if test else 'build'} environment"):
                 if wheels:

@@ -21,7 +21,7 @@ from wheelyard.toolchain.component import INSTALLER, Locked
 TOOLCHAINS = Path("/opt/wheelyard/toolchains")
 COMPONENTS_LABEL = "wheelyard.components"
 _RECIPE = ("Dockerfile", "install-locks")
-_INSTALLER_NEEDS = ("py-rattler", "requests")
+_INSTALLER_NEEDS = ("packageurl-python", "py-rattler", "requests")
 _ATTEMPTS = 4
 _TRANSFER_SECONDS = 3600
 _FINAL_ANSWERS = ("manifest unknown", "not found", "denied", "unauthorized", "name unknown")

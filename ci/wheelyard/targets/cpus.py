@@ -20,11 +20,26 @@ class Cpu:
     loader: str
     """The path of glibc's loader."""
     family: str = ""
-    """As Meson names it."""
+    """As Meson names it. A CPU without one is known to the gate alone."""
     engine: str = ""
     """Its name in container images."""
+    debian: str = ""
     conda: str = ""
     """conda-forge's folder for it, where that has a compiler and libraries."""
+    standalone: str = ""
+    """Its name in uv's list of Pythons, where python-build-standalone has builds for it."""
+    qemu: str = ""
+    runs_on: str = ""
+    """A wider CPU that runs its programs without an emulator."""
+    long_double: int = 16
+    """In bytes, as is `max_align`."""
+    max_align: int = 16
+    has_x87: bool = False
+
+    @property
+    def triplet(self) -> str:
+        """Starts the names of Debian's compilers for it."""
+        return self.multiarch.replace("i386", self.name)
 
     @property
     def musl_multiarch(self) -> str:
@@ -33,10 +48,6 @@ class Cpu:
     @property
     def elf_machine_bytes(self) -> bytes:
         return self.elf_machine.to_bytes(2, self.byte_order)
-
-    def runs(self, start: bytes) -> bool:
-        """Whether a file that starts with these 20 bytes is a binary for this CPU."""
-        return start.startswith(b"\x7fELF") and start[18:20] == self.elf_machine_bytes
 
 
 _4K, _64K = 2**12, 2**16
@@ -53,7 +64,10 @@ CPUS = {
             "/lib64/ld-linux-x86-64.so.2",
             family="x86_64",
             engine="amd64",
+            debian="amd64",
             conda="linux-64",
+            standalone="x86_64",
+            has_x87=True,
         ),
         Cpu(
             "aarch64",
@@ -65,7 +79,10 @@ CPUS = {
             "/lib/ld-linux-aarch64.so.1",
             family="aarch64",
             engine="arm64",
+            debian="arm64",
             conda="linux-aarch64",
+            standalone="aarch64",
+            qemu="aarch64",
         ),
         Cpu(
             "ppc64le",
@@ -76,8 +93,24 @@ CPUS = {
             "powerpc64le-linux-gnu",
             "/lib64/ld64.so.2",
             family="ppc64",
+            debian="ppc64el",
+            standalone="powerpc64le",
+            qemu="ppc64le",
         ),
-        Cpu("s390x", 22, 64, "big", _4K, "s390x-linux-gnu", "/lib/ld64.so.1", family="s390x"),
+        Cpu(
+            "s390x",
+            22,
+            64,
+            "big",
+            _4K,
+            "s390x-linux-gnu",
+            "/lib/ld64.so.1",
+            family="s390x",
+            debian="s390x",
+            standalone="s390x",
+            qemu="s390x",
+            max_align=8,
+        ),
         Cpu(
             "riscv64",
             243,
@@ -87,6 +120,9 @@ CPUS = {
             "riscv64-linux-gnu",
             "/lib/ld-linux-riscv64-lp64d.so.1",
             family="riscv64",
+            debian="riscv64",
+            standalone="riscv64gc",
+            qemu="riscv64",
         ),
         Cpu(
             "armv7l",
@@ -97,8 +133,26 @@ CPUS = {
             "arm-linux-gnueabihf",
             "/lib/ld-linux-armhf.so.3",
             family="arm",
+            debian="armhf",
+            standalone="armv7",
+            qemu="arm",
+            long_double=8,
+            max_align=8,
         ),
-        Cpu("i686", 3, 32, "little", _4K, "i386-linux-gnu", "/lib/ld-linux.so.2", family="x86"),
+        Cpu(
+            "i686",
+            3,
+            32,
+            "little",
+            _4K,
+            "i386-linux-gnu",
+            "/lib/ld-linux.so.2",
+            family="x86",
+            debian="i386",
+            runs_on="x86_64",
+            long_double=12,
+            has_x87=True,
+        ),
         # The gate meets these in wheels from elsewhere. Nothing is built for them.
         Cpu("armv6l", 40, 32, "little", _4K, "arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"),
         Cpu("ppc64", 21, 64, "big", _64K, "powerpc64-linux-gnu", "/lib64/ld64.so.1"),

@@ -8,6 +8,8 @@ from typing import Literal
 
 from packaging import tags
 
+_LAST_OF_PYPY_7 = 11
+
 
 @dataclass(frozen=True, order=True)
 class Interpreter:
@@ -50,7 +52,14 @@ class Interpreter:
     @property
     def abi(self) -> str:
         """A wheel's ABI tag."""
-        return self.tag + self.abi_flags if self.is_cpython else f"pypy3{self.minor}_pp73"
+        return self.id if self.is_cpython else self.module_tag.replace("-", "_")
+
+    @property
+    def module_tag(self) -> str:
+        """Starts the suffix of its extension modules."""
+        if self.is_cpython:
+            return f"cpython-3{self.minor}{self.abi_flags}"
+        return f"pypy3{self.minor}-{'pp73' if self.minor <= _LAST_OF_PYPY_7 else 'pp80'}"
 
     @property
     def id(self) -> str:

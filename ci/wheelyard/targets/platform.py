@@ -17,5 +17,9 @@ class Platform:
         return f"{self.floor[0]}_{self.floor[1]}"
 
     @property
+    def floor_version(self) -> str:
+        return f"{self.floor[0]}.{self.floor[1]}"
+
+    @property
     def tag(self) -> str:
         return f"{self.family}_{self.floor_name}_{self.cpu.name}"

@@ -10,18 +10,24 @@ from pathlib import Path
 from typing import IO
 
 from wheelyard.config.settings import ToolchainSettings
-from wheelyard.errors import InfraError
+from wheelyard.errors import InfraError, UsageError
 from wheelyard.system import process, terminal
 from wheelyard.system.units import format_size
 from wheelyard.toolchain.component import Locked
+from wheelyard.toolchain.installer.sources import Unsolvable, Withdrawn
 from wheelyard.toolchain.locks import MIRROR_HINT, installer
 
 _TIMEOUT_SECONDS = 3600
 _POLL_SECONDS = 0.2
 
 
+class Gone(InfraError):
+    """The mirror has dropped a package that the lock names."""
+
+
 def prefix_of(component: Locked, settings: ToolchainSettings) -> Path:
-    return settings.cache_dir / "toolchains" / component.key
+    """Resolved, since a prefix holds its own path."""
+    return (settings.cache_dir / "toolchains").resolve() / component.key
 
 
 def guard_of(prefix: Path) -> Path:
@@ -78,7 +84,8 @@ def _fingerprint(prefix: Path) -> str:
 def _install(component: Locked, prefix: Path, settings: ToolchainSettings) -> None:
     from wheelyard.toolchain.installer.download import PROGRESS
 
-    label = f"installing {component.name} ({format_size(component.size)})"
+    label = f"installing {component.name}"
+    label += f" ({format_size(component.size)})" if component.size else ""
     terminal.say(label)
     complaints = []
     with (
@@ -98,4 +105,6 @@ def _install(component: Locked, prefix: Path, settings: ToolchainSettings) -> No
         done = process.run(argv, sink=follow, timeout=_TIMEOUT_SECONDS)
     if not done.ok:
         said = "\n".join(complaints[-15:]).strip()
-        raise InfraError(f"installing {component.name} {done.ending}:\n{said}", MIRROR_HINT)
+        kinds = {Withdrawn.status: Gone, Unsolvable.status: UsageError}
+        kind = kinds.get(done.status, InfraError)
+        raise kind(f"cannot install {component.name}:\n{said or done.ending}", MIRROR_HINT)

@@ -33,6 +33,8 @@ class Python:
     linked: Path
     """The prefix by way of the work folder, so that compiler commands match across machines."""
     multiarch: str
+    is_described: bool = False
+    """It is no more than the build Python's headers, with the target's sizes and byte order."""
 
     @property
     def executable(self) -> Path:
@@ -44,7 +46,7 @@ class Python:
 
     @property
     def soabi(self) -> str:
-        return f"cpython-3{self.interpreter.minor}{self.interpreter.abi_flags}-{self.multiarch}"
+        return f"{self.interpreter.module_tag}-{self.multiarch}"
 
     @property
     def extension_suffix(self) -> str:
@@ -63,6 +65,8 @@ class Toolchain:
     python: Python
     build_python: Python
     """The same version, for this machine."""
+    real_python: Python | None
+    """The one that runs checks and tests. Without one, a wheel is built and not run."""
     executor: Executor
     native: Path | None = None
     """The prefix of WY_NATIVE_PACKAGES, by way of the work folder."""
@@ -100,13 +104,14 @@ class Toolchain:
 
     def for_build_machine(self) -> "Toolchain":
         """For build requirements that must be compiled, and tools that the build makes."""
-        if self.build_compiler == self.compiler:
+        if (self.build_compiler, self.build_python) == (self.compiler, self.python):
             return self
         return replace(
             self,
             work=self.work / "for-build",
             compiler=self.build_compiler,
             python=self.build_python,
+            real_python=self.build_python,
             executor=Direct(),
             native=None,
         )

@@ -77,7 +77,7 @@ _MUSL = Libc(
 )
 LIBCS = {"manylinux": _GLIBC, "musllinux": _MUSL}
 _BROUGHT_ALONG = {"libstdc++.so.6": ("libgcc_s.so.1",)}
-_FIRST_MINOR_THAT_NAMES_MUSL = 11
+FIRST_MINOR_THAT_NAMES_MUSL = 11
 
 
 def libc_of(elf: Elf) -> Libc | None:
@@ -128,7 +128,7 @@ class Policy:
         """What may end the suffix of a CPython module. Empty if the CPU is unknown."""
         if not self.cpu:
             return ()
-        if self.libc is _GLIBC or python_minor < _FIRST_MINOR_THAT_NAMES_MUSL:
+        if self.libc is _GLIBC or python_minor < FIRST_MINOR_THAT_NAMES_MUSL:
             return (self.cpu.multiarch,)
         musl = self.cpu.musl_multiarch
         return (musl,) if self.libc else (self.cpu.multiarch, musl)

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from wheelyard.config.settings import Config, Settings
 from wheelyard.errors import UsageError
+from wheelyard.platforms import family_of
 from wheelyard.record.remedy import described
 from wheelyard.targets.platform import Platform
-from wheelyard.targets.target import DEFAULT_PLATFORM
 from wheelyard.toolchain import catalog, package_map
 from wheelyard.toolchain.component import Component
 from wheelyard.workspace import needs
@@ -20,7 +20,7 @@ _NEEDS_LIBC = re.compile(r"__\w*libc >=\s*(\d+)\.(\d+)")
 
 def has_packages(platform: Platform) -> bool:
     """Whether conda-forge builds libraries that fit it."""
-    return platform.family == DEFAULT_PLATFORM and bool(platform.cpu.conda)
+    return family_of(platform).has_conda_packages(platform.cpu)
 
 
 def name_of(spec: str) -> str:

@@ -1,7 +1,6 @@
 """Who supplies a target's toolchain: our locks, on the host or in our image, or someone's image."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,12 +14,11 @@ from wheelyard.targets.interpreters import Interpreter
 from wheelyard.toolchain import catalog
 from wheelyard.toolchain.component import Component, Locked, Role
 from wheelyard.toolchain.executors import Direct
-from wheelyard.toolchain.install import installed
 from wheelyard.toolchain.layout import Compiler, Python, Toolchain
-from wheelyard.toolchain.locks import lock_for
-from wheelyard.workspace import needs
+from wheelyard.workspace import needs, real_python
 from wheelyard.workspace.machine import Machine, Peers
 from wheelyard.workspace.pins import UNPINNED, Pins
+from wheelyard.workspace.supplier import Supplied, Supplier, locks_of
 
 
 @dataclass(frozen=True)
@@ -35,91 +33,84 @@ class Provision:
 def provide(
     machine: Machine, settings: Settings, work: Path, pins: Pins, peers: Peers
 ) -> Provision:
-    supplier = _Supplier(machine, settings, pins)
-    if settings.runner == "host":
-        components = supplier.locks(needs.components_for(settings) | supplier.native)
-        toolchain = needs.toolchain_from(settings, work, supplier.install(components))
-        return Provision(toolchain, components)
-    image = supplier.image(peers)
-    provider = _our_image if images.COMPONENTS_LABEL in image.labels else _manylinux_image
-    return provider(supplier, settings, work, image)
+    supplier = Supplier(machine, settings, pins)
+    native = supplier.locks(_native(settings))
+    image = None if settings.runner == "host" else _image(supplier, peers)
+    if image and images.COMPONENTS_LABEL not in image.labels:
+        return _manylinux_image(supplier, native, work, image)
+    components = supplier.locks(needs.components_for(settings))
+    # First, as it is the likeliest to fail.
+    real = real_python.supply(supplier, components)
+    components |= native
+    inside = _inside(image, components) if image else {}
+    here = supplier.install({r: each for r, each in components.items() if r not in inside}) | real
+    # In the order of the roles, for which the links in the work folder are named.
+    supplied = {role: (inside | here)[role] for role in (*components, *real)}
+    toolchain = needs.toolchain_from(
+        settings,
+        work,
+        {role: prefix for role, (_, prefix) in supplied.items()},
+        build_interpreter=components["build_python"].component.interpreter,
+    )
+    lent = [prefix for _, prefix in here.values()] if image else []
+    return Provision(toolchain, {role: each for role, (each, _) in supplied.items()}, image, lent)
 
 
-class _Supplier:
-    def __init__(self, machine: Machine, settings: Settings, pins: Pins) -> None:
-        self._machine, self._settings, self._pins = machine, settings, pins
+def _native(settings: Settings) -> dict[Role, Component]:
+    if not (specs := settings.native_packages):
+        return {}
+    platform = needs.platform_of(settings)
+    if not family_of(platform).has_conda_packages(platform.cpu):
+        raise UsageError(
+            f"WY_NATIVE_PACKAGES: conda-forge has no libraries for {platform.tag}",
+            "For this target, leave it empty, and install them under $WY_PREFIX in "
+            "WY_BEFORE_BUILD.",
+        )
+    return {"native": catalog.native_packages(specs, platform)}
 
-    @property
-    def native(self) -> dict[Role, Component]:
-        if not (specs := self._settings.native_packages):
-            return {}
-        return {"native": catalog.native_packages(specs, needs.platform_of(self._settings))}
 
-    def locks(self, components: Mapping[Role, Component]) -> dict[Role, Locked]:
-        settings = self._settings
-        # A release trusts no solution that another job could have written.
-        kept_in = self._machine.folder if settings.release else settings.cache_dir
-        return {r: _lock(each, settings, self._pins, kept_in) for r, each in components.items()}
+def _image(supplier: Supplier, peers: Peers) -> Image:
+    """One image serves all the run's targets that ask for the same kind."""
+    kind = _image_kind(supplier.settings)
 
-    def install(self, components: Mapping[Role, Locked]) -> dict[Role, Path]:
-        def hold(component: Locked) -> Path:
-            using = installed(component, self._settings)
-            key = (self._settings.cache_dir, component.key)
-            return self._machine.once(key, lambda: self._machine.stack.enter_context(using))
+    def parts(targets: Sequence[Settings]) -> list[Locked]:
+        alike = [each for each in targets if _image_kind(each) == kind and not each.image]
+        return image_contents(alike, supplier.pins)
 
-        with ThreadPoolExecutor() as pool:
-            return dict(zip(components, pool.map(hold, components.values()), strict=True))
+    def obtain() -> Image:
+        here = parts([supplier.settings, *peers.here])
+        return images.obtain(supplier.settings, here, parts(peers.whole_matrix))
 
-    def image(self, peers: Peers) -> Image:
-        """One image serves all the run's targets that ask for the same kind."""
-        kind = _image_kind(self._settings)
-
-        def parts(targets: Sequence[Settings]) -> list[Locked]:
-            alike = [each for each in targets if _image_kind(each) == kind and not each.image]
-            return image_contents(alike, self._pins)
-
-        def obtain() -> Image:
-            here = parts([self._settings, *peers.here])
-            return images.obtain(self._settings, here, parts(peers.whole_matrix))
-
-        return self._machine.once(kind, obtain)
+    return supplier.machine.once(kind, obtain)
 
 
 def image_contents(targets: Sequence[Settings], pins: Pins = UNPINNED) -> list[Locked]:
-    return [
-        _lock(component, each, pins, each.cache_dir)
+    every = (
+        locks_of(needs.components_for(each), each, pins, each.cache_dir / "solutions")
         for each in targets
-        for component in needs.components_for(each).values()
-    ]
-
-
-def _lock(component: Component, settings: Settings, pins: Pins, kept_in: Path) -> Locked:
-    if pinned := pins.locks.get(component.name):
-        return Locked(component, pinned)
-    return lock_for(component, settings, kept_in / "solutions")
+    )
+    return [each for found in every for each in found.values() if each.component.layer != "lent"]
 
 
 def _image_kind(settings: Settings) -> tuple[str, ...]:
     return settings.runner, settings.image, settings.image_repository, settings.base_image
 
 
-def _our_image(supplier: _Supplier, settings: Settings, work: Path, image: Image) -> Provision:
-    inside = supplier.locks(needs.components_for(settings))
+def _inside(image: Image, components: Mapping[Role, Locked]) -> Supplied:
+    inside = {role: each for role, each in components.items() if each.component.layer != "lent"}
     present = image.labels[images.COMPONENTS_LABEL].split()
     if absent := [each.name for each in inside.values() if each.key not in present]:
         raise UsageError(
             f"{image.name} lacks this version of {absent[0]}",
             "Run `wheelyard image build` for this target, or leave WY_IMAGE empty.",
         )
-    lent = supplier.install(native := supplier.locks(supplier.native))
-    prefixes = {role: images.TOOLCHAINS / each.key for role, each in inside.items()} | lent
-    toolchain = needs.toolchain_from(settings, work, prefixes)
-    return Provision(toolchain, inside | native, image, list(lent.values()))
+    return {role: (each, images.TOOLCHAINS / each.key) for role, each in inside.items()}
 
 
 def _manylinux_image(
-    supplier: _Supplier, settings: Settings, work: Path, image: Image
+    supplier: Supplier, extra: Mapping[Role, Locked], work: Path, image: Image
 ) -> Provision:
+    settings = supplier.settings
     platform, interpreter = needs.platform_of(settings), Interpreter.parse(settings.python)
     host = CPUS[HOST_ARCH]
     if platform.cpu != host or image.architecture != host.engine:
@@ -127,8 +118,9 @@ def _manylinux_image(
             f"{image.name} brings its own compilers, so it can only build for {host.name} here",
             f"Set WY_IMAGE in envs/linux_{host.name}, so that cross builds use wheelyard's image.",
         )
-    components = supplier.locks({"tools": catalog.tools(host), **supplier.native})
-    lent = supplier.install(components)
+    supplied = supplier.install({**supplier.locks({"tools": catalog.tools(host)}), **extra})
+    components = {role: each for role, (each, _) in supplied.items()}
+    lent = {role: prefix for role, (_, prefix) in supplied.items()}
     prefix = Path(f"/opt/python/{interpreter.tag}-{interpreter.abi}")
     python = Python(interpreter, prefix, prefix, family_of(platform).multiarch(interpreter, host))
     compiler = Compiler(identity=image.id, triplet=host.multiarch)
@@ -141,6 +133,7 @@ def _manylinux_image(
         build_compiler=compiler,
         python=python,
         build_python=python,
+        real_python=python if settings.runs_wheels else None,
         executor=Direct(),
         native=native,
         links={lent["native"]: native} if native else {},

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
+from wheelyard.errors import UsageError
 from wheelyard.system.files import remove_tree, require_no_link, write_script
-from wheelyard.toolchain.executors import launcher_script
+from wheelyard.toolchain.executors import START_BYTES, Direct, launcher_script
 from wheelyard.toolchain.layout import Python
 from wheelyard.wheel.metadata import encode_digest
 from wheelyard.workspace import siblings
@@ -39,33 +40,49 @@ class Venv:
 def create(workspace: Workspace, folder: Path, *, for_target: bool) -> Venv:
     """`for_target` takes the target's own Python, and not the build's."""
     chain = workspace.toolchain
-    venv = (
-        Venv(folder, chain.python, chain.emulator)
-        if for_target
-        else Venv(folder, chain.build_python, None)
-    )
+    if not (python := chain.real_python if for_target else chain.build_python):
+        raise UsageError(
+            "this needs the target's own Python, and WY_TARGET_PYTHON is none",
+            "Set it to auto, or to an archive.",
+        )
+    venv = Venv(folder, python, chain.emulator if for_target else None)
     remove_tree(folder)
     venv.site.mkdir(parents=True)
-    (folder / "bin").mkdir()
-    real = venv.python.executable
+    home = _launching_prefix(workspace, venv) if venv.emulator else python.prefix
     # Relocatable, so that its scripts can be packed for other workspaces.
-    settings = f"home = {real.parent}\ninclude-system-site-packages = false\nrelocatable = true\n"
+    settings = f"home = {home}/bin\ninclude-system-site-packages = false\nrelocatable = true\n"
     (folder / "pyvenv.cfg").write_text(settings, "utf-8")
-    if venv.emulator:
-        write_script(venv.executable, launcher_script(venv.emulator, real))
-    else:
-        venv.executable.symlink_to(real)
-    for alias in ("python3", f"python{venv.python.interpreter.version}"):
-        (folder / "bin" / alias).symlink_to("python")
+    _add_python(venv, folder / "bin")
     return venv
+
+
+def _add_python(venv: Venv, folder: Path) -> None:
+    folder.mkdir()
+    if venv.emulator:
+        write_script(folder / "python", launcher_script(venv.emulator, venv.python.executable))
+    else:
+        (folder / "python").symlink_to(venv.python.executable)
+    for alias in ("python3", f"python{venv.python.interpreter.version}"):
+        (folder / alias).symlink_to("python")
+
+
+def _launching_prefix(workspace: Workspace, venv: Venv) -> Path:
+    """The base of the venv, with a Python that this machine can start. So uv can make others."""
+    remove_tree(prefix := workspace.folder / "emulated-python")
+    prefix.mkdir()
+    _add_python(venv, prefix / "bin")
+    (prefix / "lib").symlink_to(venv.python.prefix / "lib")
+    (prefix / "include").symlink_to(workspace.toolchain.python.linked / "include")
+    return prefix
 
 
 def install(workspace: Workspace, venv: Venv, pins: Sequence[str], *options: str) -> None:
     pins, lent = siblings.apart(workspace, pins)
     for wheel in lent:
-        is_foreign = venv.python != workspace.toolchain.python
         install_wheel(
-            workspace, venv, siblings.installable(workspace, wheel, is_foreign=is_foreign)
+            workspace,
+            venv,
+            siblings.installable(workspace, wheel, is_foreign=is_foreign(workspace, venv)),
         )
     if not pins:
         return
@@ -90,14 +107,15 @@ def install_wheel(workspace: Workspace, venv: Venv, wheel: Path) -> None:
 
 def wrap_programs(workspace: Workspace, venv: Venv) -> None:
     """Gives each of the target's programs in bin/ a launcher."""
-    if not venv.emulator:
+    executor = workspace.toolchain.executor
+    if not venv.emulator or isinstance(executor, Direct):
         return
     require_no_link(workspace.folder, venv.folder / "bin")
     for program in list((venv.folder / "bin").iterdir()):
         if not program.is_symlink() and program.is_file() and not program.name.startswith("."):
             with program.open("rb") as stream:
-                header = stream.read(20)
-            if workspace.toolchain.platform.cpu.runs(header):
+                header = stream.read(START_BYTES)
+            if executor.runs(header):
                 moved = program.rename(program.with_name(f".{program.name}.elf"))
                 write_script(program, launcher_script(venv.emulator, moved))
 
@@ -110,9 +128,14 @@ def byte_compile(workspace: Workspace, venv: Venv) -> None:
     workspace.runner.run(workspace.command(argv), len)
 
 
+def is_foreign(workspace: Workspace, venv: Venv) -> bool:
+    """Whether its Python is the build's, and not the target's."""
+    return venv.python == workspace.toolchain.build_python != workspace.toolchain.python
+
+
 def _pip_install(workspace: Workspace, venv: Venv, *what: str | Path) -> None:
     argv = ("uv", "pip", "install", "--no-deps", "--python", venv.executable, *what)
-    command = workspace.command(argv, for_build_machine=venv.python != workspace.toolchain.python)
+    command = workspace.command(argv, for_build_machine=is_foreign(workspace, venv))
     if not (done := workspace.run(command)).ok:
         raise uv_failure("cannot install", done)
 

@@ -5,12 +5,12 @@ import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelyard import languages
 from wheelyard.config.settings import Config, Settings
-from wheelyard.errors import WorkError
+from wheelyard.errors import InfraError, WorkError
 from wheelyard.runners import environment, host, host_programs
 from wheelyard.runners.base import Command, Runner
 from wheelyard.runners.container import start_container
@@ -18,13 +18,14 @@ from wheelyard.runners.engine import Engine, Image
 from wheelyard.runners.indexes import Indexes, indexes_for
 from wheelyard.system import process
 from wheelyard.system.files import remove_tree, require_no_link, short_hash, write_whole
-from wheelyard.toolchain import ccache, tools
+from wheelyard.toolchain import ccache, described, tools
 from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
 from wheelyard.workspace.cache_folder import trim_now_and_then
 from wheelyard.workspace.caches import Caches, caches_for
 from wheelyard.workspace.machine import ALONE, Machine, Peers
+from wheelyard.workspace.needs import platform_of
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.providers import Provision, provide
 from wheelyard.workspace.siblings import Sibling
@@ -127,8 +128,13 @@ def open_workspace(
     name: str = "",
     pins: Pins = UNPINNED,
     peers: Peers = ALONE,
+    *,
+    runs_wheels: bool = True,
 ) -> Iterator[Workspace]:
+    """Without `runs_wheels`, no interpreter is fetched for the target unless its build needs it."""
     settings = config.settings
+    if not runs_wheels and settings.cross_python != "emulated":
+        settings = replace(settings, target_python="none")
     folder = machine.folder / (name or config.target.id)
     with ExitStack() as stack:
         stack.callback(remove_tree, folder)
@@ -150,7 +156,7 @@ def open_workspace(
         # These come last, so that nothing passed in can turn a read-only cache into a writable one.
         env.pop("CCACHE_REMOTE_STORAGE", None)
         env |= ccache.cache_variables(toolchain, caches.compiler)
-        yield Workspace(
+        workspace = Workspace(
             config=config,
             machine=machine,
             toolchain=toolchain,
@@ -162,8 +168,13 @@ def open_workspace(
             log=log,
             pins=pins,
             env=env,
-            build_machine_env=build_machine_env,
+            build_machine_env=build_machine_env | {"UV_CACHE_DIR": str(caches.uv_for_build)},
         )
+        if toolchain.python.is_described:
+            done = runner.run(workspace.command(["sh", "-ec", described.script(toolchain)]), len)
+            if not done.ok:
+                raise InfraError(f"cannot make the target's headers:\n{done.last_lines()}")
+        yield workspace
 
 
 @contextmanager
@@ -179,7 +190,13 @@ def _runner(
         yield host.HostRunner(stand_ins)
         return
     work = provision.toolchain.work
-    written = (work, machine.shared, caches.uv, caches.compiler.compiler_cache_dir)
+    written = (
+        work,
+        machine.shared,
+        caches.uv,
+        caches.uv_for_build,
+        caches.compiler.compiler_cache_dir,
+    )
     for folder in written:
         os.makedirs(folder, exist_ok=True)
     mounts = dict.fromkeys((machine.uv, *provision.lent, *lent), "ro") | dict.fromkeys(
@@ -236,7 +253,7 @@ def _variables(
         "WY_PYTHON": config.settings.python,
         "WY_PLATFORM": config.settings.platform,
         "WY_ARCH": config.settings.arch,
-        "WY_MANYLINUX": config.settings.manylinux,
+        "WY_MANYLINUX": max(config.settings.manylinux, platform_of(config.settings).floor_name),
         "WY_TARGET": config.target.id,
         "WY_PACKAGE": config.package,
     }

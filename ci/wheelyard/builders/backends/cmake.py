@@ -30,11 +30,10 @@ def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contrib
             f"set(CMAKE_SYSTEM_PROCESSOR {toolchain.platform.cpu.name})",
             f"set(CMAKE_CROSSCOMPILING_EMULATOR {toolchain.emulator})",
         ]
-        include = toolchain.python.include
-        lines += [
-            f'set({name}_INCLUDE_DIR [==[{include}]==] CACHE PATH "" FORCE)'
-            for name in ("Python", "Python3", "PYTHON")
-        ]
+    if (python := toolchain.python) != toolchain.build_python:
+        for name in ("Python", "Python3", "PYTHON"):
+            lines.append(f'set({name}_INCLUDE_DIR [==[{python.include}]==] CACHE PATH "" FORCE)')
+            lines.append(f'set({name}_SOABI {python.soabi} CACHE STRING "" FORCE)')
     return Contribution(
         files={_FILE: "\n".join(lines) + "\n"},
         variables={"CMAKE_TOOLCHAIN_FILE": str(toolchain.work / _FILE)},

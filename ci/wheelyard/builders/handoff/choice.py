@@ -5,6 +5,7 @@ from functools import cache
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, suggest
 from wheelyard.targets.identifiers import identifier_of
+from wheelyard.workspace.needs import why_not_ours
 
 
 def why_handed_off(config: Config) -> str:
@@ -18,7 +19,7 @@ def why_handed_off(config: Config) -> str:
         return "cibuildwheel builds for this Python"
     if builder == "cibuildwheel":
         return "WY_BUILDER is cibuildwheel"
-    return ""
+    return why_not_ours(config.settings) if builder == "auto" else ""
 
 
 def why_nobody_builds(config: Config) -> str:

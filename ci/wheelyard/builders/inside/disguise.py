@@ -15,28 +15,41 @@ def disguise(target: Any) -> None:
     if hasattr(sys, "_wheelyard_target"):
         return
     sys.__dict__["_wheelyard_target"] = target
-    pretend_machine(target["machine"])
+    pretend_machine(target["machine"], target["libc"])
     pretend_word(target["bits"], target["byte_order"])
     describe_python(target["pyconfig"], target["variables"])
-    note_needs(target["elf_machine"], target["variables"]["EXT_SUFFIX"], target["need_file"])
+    suffix = target["variables"]["EXT_SUFFIX"]
+    note_needs(target["elf_machine"], target["mark"], suffix, target["need_file"])
 
 
-def pretend_machine(machine: str) -> None:
+def pretend_machine(machine: str, libc: tuple[str, str]) -> None:
     """setup.py files choose their SIMD flags and sources by this. `platform` asks `os`."""
     pretended = os.uname_result((*os.uname()[:4], machine))
     os.uname = lambda: pretended
+    if libc[0] != "glibc":
+        import platform
+
+        platform.libc_ver = lambda *arguments, **options: libc
 
 
 def pretend_word(bits: int, byte_order: str) -> None:
     """Only to the project's own code: libraries need the truth to work at all."""
     libraries = (sys.prefix + os.sep, sys.base_prefix + os.sep, "<frozen")
 
-    def pretending(real: object, pretended: object) -> property:
-        def value(_: object) -> object:
-            asker = sys._getframe(1).f_code.co_filename
-            return real if asker.startswith(libraries) else pretended
+    def a_library_asks() -> bool:
+        return sys._getframe(2).f_code.co_filename.startswith(libraries)
 
-        return property(value)
+    def pretending(real: object, pretended: object) -> property:
+        return property(lambda _: real if a_library_asks() else pretended)
+
+    if sys.maxsize.bit_length() + 1 != bits:
+        import struct
+
+        def calcsize(code: Any, real: Any = struct.calcsize) -> Any:
+            is_word = isinstance(code, str) and code.lstrip("@") in ("P", "l", "L", "n", "N")
+            return bits // 8 if is_word and not a_library_asks() else real(code)
+
+        struct.calcsize = calcsize
 
     wanted = {"maxsize": 2 ** (bits - 1) - 1, "byteorder": byte_order}
     real = {name: getattr(sys, name) for name in wanted}
@@ -45,7 +58,7 @@ def pretend_word(bits: int, byte_order: str) -> None:
         sys.modules["sys"].__class__ = type("module", (ModuleType,), attributes)
 
 
-def describe_python(pyconfig: str, variables: dict[str, str]) -> None:
+def describe_python(pyconfig: str, variables: dict[str, object]) -> None:
     import sysconfig
 
     with open(pyconfig, encoding="utf-8") as header:
@@ -54,14 +67,17 @@ def describe_python(pyconfig: str, variables: dict[str, str]) -> None:
     sysconfig.get_config_vars().update(features, **variables)
 
 
-def note_needs(elf_machine: bytes, suffix: str, need_file: str) -> None:
+def note_needs(elf_machine: bytes, mark: bytes, suffix: str, need_file: str) -> None:
     """Leaves word of each try at something that only the target's own Python can do."""
 
     def note(kind: str, path: Any) -> None:
         if isinstance(path, (str, bytes, os.PathLike)) and os.path.isfile(path):
             with open(path, "rb") as stream:
                 start = stream.read(20)
-            if start.startswith(b"\x7fELF") and start[18:] == elf_machine:
+                is_for_cpu = start.startswith(b"\x7fELF") and start[18:] == elf_machine
+                # The names of a file's libraries stand before its code.
+                is_the_targets = is_for_cpu and (not mark or mark in stream.read(2**20))
+            if is_the_targets:
                 with open(need_file, "wb") as stream:
                     stream.write(f"{kind} ".encode() + os.fsencode(path))
 

@@ -20,6 +20,7 @@ from wheelyard.jobs.session import Session, ready_to_run, session_for
 from wheelyard.source.location import locate
 from wheelyard.system import terminal
 from wheelyard.targets.target import Target
+from wheelyard.toolchain.executors import NoInterpreter
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,20 @@ class Examiner:
         if not with_install or not found.is_installable:
             runs_on = ()
             why_not = why_not or ("the wheel is broken" if with_install else "--no-install")
+        elif runs_on and not config.settings.runs_wheels:
+            runs_on, why_not = (), "WY_TARGET_PYTHON is none"
+        ran_on = []
+        for each in runs_on:
+            try:
+                faults = self._install_faults(found, self.config(each))
+            except NoInterpreter:
+                why_not = f"no Python for {each.id} can be had (see WY_TARGET_PYTHON)"
+                continue
+            found.faults += [fault for fault in faults if fault not in found.faults]
+            ran_on.append(each)
         if why_not and found.name:
             found.not_checked.append(f"install and import: {why_not}")
-        for each in runs_on:
-            found.faults += [
-                f for f in self._install_faults(found, self.config(each)) if f not in found.faults
-            ]
-        return Verdict(config, found, runs_on)
+        return Verdict(config, found, ran_on)
 
     def _install_faults(self, found: Inspection, config: Config) -> list[Fault]:
         from wheelyard.workspace.machine import open_machine

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 
 from .install import install
-from .sources import UNSOLVABLE, Mirrors, Unsolvable, source_named
+from .sources import Mirrors, Unsolvable, Withdrawn, source_named
 
 
 def main() -> None:
@@ -32,9 +32,12 @@ if __name__ == "__main__":
     status = 0
     try:
         main()
+    except (Unsolvable, Withdrawn) as error:
+        print(error, file=sys.stderr)
+        status = error.status
     except Exception as error:
         print("".join(traceback.format_exception_only(error)), file=sys.stderr)
-        status = UNSOLVABLE if isinstance(error, Unsolvable) else 1
+        status = 1
     sys.stdout.flush()
     sys.stderr.flush()
     # Skips the interpreter's shutdown, during which rattler's threads can crash it.

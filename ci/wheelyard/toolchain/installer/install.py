@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from .download import download
 from .sources import Mirrors, Package, source_named
 
 _PARALLEL_DOWNLOADS = 6
@@ -15,8 +14,7 @@ _PARALLEL_DOWNLOADS = 6
 
 def install(recipe: Any, prefix: Path, mirrors: Mirrors, downloads: Path) -> None:
     def fetch(package: Package) -> Path:
-        url = source_named(package["source"]).url_of(package, mirrors)
-        return download(url, package["sha256"], downloads)
+        return source_named(package["source"]).fetch(package, mirrors, downloads)
 
     prefix.parent.mkdir(parents=True, exist_ok=True)
     # Only an installer that has outlived its run can be in the way here.

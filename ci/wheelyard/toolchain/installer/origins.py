@@ -22,6 +22,9 @@ def record_origin(
     (folder / "about.json").write_text(json.dumps(about | {"purl": purl, "licence": licence}))
     if texts.is_dir():
         shutil.copytree(texts, folder / "licenses", dirs_exist_ok=True)
+    elif texts.is_file():
+        (folder / "licenses").mkdir(exist_ok=True)
+        shutil.copyfile(texts, folder / "licenses" / texts.name)
     (prefix / ORIGINS).mkdir(exist_ok=True)
     for name in {Path(library).name for library in libraries}:
         if not (link := prefix / ORIGINS / name).exists():

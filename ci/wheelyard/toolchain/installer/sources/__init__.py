@@ -5,22 +5,28 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-UNSOLVABLE = 2
-"""The installer's exit status when a source lacks what was asked for."""
-
 Package = dict[str, Any]
 """An entry of a lock."""
-Mirrors = Mapping[str, str]
+Mirrors = Mapping[str, Any]
 
 
 class Unsolvable(Exception):
-    pass
+    """The source lacks what was asked for."""
+
+    status = 2
+    """The installer's exit status."""
+
+
+class Withdrawn(Exception):
+    """The source no longer has a file that a lock names."""
+
+    status = 4
 
 
 class Source(Protocol):
     def solve(self, want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]: ...
 
-    def url_of(self, package: Package, mirrors: Mirrors) -> str: ...
+    def fetch(self, package: Package, mirrors: Mirrors, downloads: Path) -> Path: ...
 
     def unpack(self, archives: Sequence[tuple[Package, Path]], prefix: Path) -> None: ...
 

@@ -11,6 +11,7 @@ from typing import Any
 import rattler
 from rattler import exceptions
 
+from ..download import download
 from ..origins import record_origin
 from . import Mirrors, Package, Unsolvable
 
@@ -48,9 +49,10 @@ def solve(want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]:
     ]
 
 
-def url_of(package: Package, mirrors: Mirrors) -> str:
+def fetch(package: Package, mirrors: Mirrors, downloads: Path) -> Path:
     base = rattler.Channel(mirrors["conda"]).base_url.rstrip("/")
-    return "{0}/{subdir}/{name}-{version}-{build}{extension}".format(base, **package)
+    url = "{0}/{subdir}/{name}-{version}-{build}{extension}".format(base, **package)
+    return download(url, package["sha256"], downloads)
 
 
 def unpack(archives: Sequence[tuple[Package, Path]], prefix: Path) -> None:

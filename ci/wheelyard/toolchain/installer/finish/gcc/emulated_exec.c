@@ -1,12 +1,16 @@
 /* Preloaded into emulated programs, so that they can start other programs of their kind with no
- * binfmt entry. The host's own programs are started as they are. */
+ * binfmt entry. The host's own programs are started as they are.
+ * Where both are for one CPU, LOADER is defined as the path that only the target's name. */
 #define _GNU_SOURCE
+#undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,13 +23,15 @@ typedef int exec_function(const char *, char *const[], char *const[]);
 /* This library's own header, which the linker provides. */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
-static char launcher[PATH_MAX];
+static char launcher[PATH_MAX], program[PATH_MAX];
 static exec_function *real_execve, *real_execvpe;
 static spawn_function *real_spawn, *real_spawnp;
 
 __attribute__((constructor)) static void prepare(void) {
   const char *given = getenv("WY_EMULATOR");
   snprintf(launcher, sizeof launcher, "%s", given ? given : "");
+  given = getenv("_WHEELYARD_PROGRAM");
+  snprintf(program, sizeof program, "%s", given ? given : "");
   /* The host's loader would complain about this library. The launcher puts it back. */
   unsetenv("LD_PRELOAD");
   real_execve = dlsym(RTLD_NEXT, "execve");
@@ -34,14 +40,42 @@ __attribute__((constructor)) static void prepare(void) {
   real_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
 }
 
+/* A program that reads its own file gets that, and not the script that stands in for it. This is
+ * how pip and uv learn which wheels a Python can take. */
+static int open_file(const char *path, int flags, va_list rest) {
+  int creates = flags & O_CREAT || (flags & O_DIRECTORY && flags & O_ACCMODE);
+  if (*program && !(flags & O_ACCMODE) && *path == '/' && !strcmp(path, program_invocation_name))
+    path = program;
+  return openat(AT_FDCWD, path, flags, creates ? va_arg(rest, int) : 0);
+}
+
+#define OPEN(name, more_flags)                              \
+  int name(const char *path, int flags, ...) {              \
+    va_list rest;                                           \
+    va_start(rest, flags);                                  \
+    int file = open_file(path, flags | (more_flags), rest); \
+    va_end(rest);                                           \
+    return file;                                            \
+  }
+#undef open64
+OPEN(open, 0)
+OPEN(open64, O_LARGEFILE)
+
 static int needs_emulator(const char *path) {
-  ElfW(Ehdr) header;
-  int file = *launcher && !access(path, X_OK) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+  union { ElfW(Ehdr) header; char bytes[4096]; } start;
+#ifdef LOADER
+  if (*launcher && !strcmp(path, LOADER)) return 1;
+#endif
+  int file = *launcher && !access(path, X_OK) ? openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
   if (file < 0) return 0;
-  int whole = read(file, &header, sizeof header) == sizeof header;
+  ssize_t length = read(file, &start, sizeof start);
   close(file);
-  return whole && !memcmp(header.e_ident, ELFMAG, SELFMAG) &&
-         header.e_machine == __ehdr_start.e_machine;
+  if (length < (ssize_t)sizeof start.header) return 0;
+#ifdef LOADER
+  if (!memmem(start.bytes, length, LOADER, sizeof LOADER)) return 0;
+#endif
+  return !memcmp(start.header.e_ident, ELFMAG, SELFMAG) &&
+         start.header.e_machine == __ehdr_start.e_machine;
 }
 
 static const char *on_path(const char *name, char found[PATH_MAX]) {
