@@ -1,4 +1,4 @@
-"""The static gate on other people's newest sdists and Linux wheels."""
+"""The static gate on other people's newest sdists and wheels."""
 
 import sys
 import tomllib
@@ -26,9 +26,11 @@ PROJECTS = """
     tree-sitter uvloop watchfiles websockets wrapt xxhash yarl zope-interface
 """
 # On each platform, one wheel of a project. On these, one for each Python.
-EVERY_PYTHON = ("manylinux x86_64", "musllinux x86_64")
+EVERY_PYTHON = ("manylinux x86_64", "musllinux x86_64", "macOS arm64", "Windows win_amd64")
 # Their makers leave these out on purpose, as wheelyard's users do with WY_EXCLUDE_LIBRARIES.
-FROM_THE_USER = {"pyodbc": ("libodbc.so.2",)}
+FROM_THE_USER = {"pyodbc": ("libodbc.so.2", "libodbc.2.dylib")}
+# These errors are right: the bundled librdkafka says that it is for macOS 13, in a wheel for 11.
+TRUE_ERRORS = {"confluent_kafka": ("macho-minimum:*/librdkafka.dylib",)}
 KEPT = DOWNLOADS / "newest"
 
 
@@ -58,14 +60,19 @@ def sdists():
 
 
 def _platform(name):
-    return f"{name.linux[0].family} {name.linux[0].arch}" if name.linux else "macOS and Windows"
+    """Empty for one whose binaries the gate does not read."""
+    if name.linux:
+        return f"{name.linux[0].family} {name.linux[0].arch}"
+    if name.platform.startswith("macosx"):
+        return f"macOS {name.platforms[0].split('_', 3)[3]}"
+    return f"Windows {name.platform}" if name.platform.startswith("win") else ""
 
 
 def _chosen():
     """(name, URL) pairs. A project's newest version comes last, and replaces the older ones."""
     chosen = {}
     for name, url in _newest_files():
-        if name.linux:
+        if _platform(name):
             python = name.abi if _platform(name) in EVERY_PYTHON else name.abi.startswith("cp")
             chosen[name.project.lower(), _platform(name), python] = name, url
     return chosen.values()
@@ -99,7 +106,8 @@ def no_false_errors():
         platform = _platform(found.name) if found.name else "sdist"
         counts[platform] += 1
         projects[platform].add(path.name.partition("-")[0].lower())
-        for finding in rules.judge(path.name, found.faults, ["size"]):
+        waived = ["size", *TRUE_ERRORS.get(path.name.partition("-")[0], ())]
+        for finding in rules.judge(path.name, found.faults, waived):
             if finding.severity == "error":
                 errors.append(f"{path.name}: [{finding.rule}] {finding.member}: {finding.message}")
             elif finding.severity == "warning":

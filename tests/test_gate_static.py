@@ -210,7 +210,7 @@ def test_two_wheels_cannot_claim_one_tag(cli):
 
 
 def test_other_platforms_say_what_was_not_checked(cli):
-    said = cli("check", make_wheel(tag="cp312-cp312-macosx_14_0_arm64")).stdout
+    said = cli("check", make_wheel(tag="cp312-cp312-ios_13_0_arm64_iphoneos")).stdout
     assert (
         "passed" in said
         and "not checked: binaries" in said

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 
+from support.desktops import BROKEN
 from support.elves import INIT, MUSL, MUSLLINUX, binary, compiled, linked_to, wheel_of
 from support.wheels import append, contents, edit_bytes, make_sdist, make_wheel, member
 from wheelyard.wheel.stamp import Stamp, stamp
@@ -352,6 +353,7 @@ EXAMPLES = [
     *(Example(rule, "", _alone(make)) for rule, make in _FILES),
     *(Example(*each) for each in _COMMAND_LINES),
     *(Example(rule, detail, _alone(make), slow=True) for rule, detail, make in _BINARIES),
+    *(Example(rule, detail, _alone(make), slow=True) for rule, detail, make in BROKEN),
     *(Example(*each, slow=True, installs=True) for each in _INSTALLS),
     Example("rpath", "/opt/lib", lambda: [wheel_of(binary(rpath="/opt/lib"))], slow=True),
     Example(

@@ -8,9 +8,12 @@ from pathlib import Path
 from packaging.metadata import RawMetadata
 
 from wheelyard.config.settings import GateSettings
+from wheelyard.targets.desktops import MacMachine
 from wheelyard.wheel import layout
 from wheelyard.wheel.archive import Archive, is_readable
 from wheelyard.wheel.binaries.elf import Elf, Wanted
+from wheelyard.wheel.binaries.macho import Slice
+from wheelyard.wheel.binaries.pe import Pe
 from wheelyard.wheel.loader import Load, every_load
 from wheelyard.wheel.metadata import EntryPoint, parse_entry_points
 from wheelyard.wheel.modules import Modules
@@ -152,3 +155,45 @@ class Linux:
             for name in wanted.defined_in(elf):
                 found[name] = found[name] | alone if name in found else alone
         return found
+
+
+@dataclass(frozen=True)
+class Mac:
+    """A wheel's binaries for one CPU of macOS."""
+
+    wheel: Wheel
+    machine: MacMachine
+    library_suffixes = (".so", ".dylib")
+
+    @cached_property
+    def binaries(self) -> dict[str, Slice]:
+        slices = {m: each.get(self.machine.cpu) for m, each in self.wheel.zip.scan.machos.items()}
+        return {member: each for member, each in slices.items() if each and each.system == "macOS"}
+
+    @cached_property
+    def modules(self) -> dict[str, str]:
+        return _modules_among(self.binaries, self.wheel)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A wheel's binaries for one CPU of Windows."""
+
+    wheel: Wheel
+    machine: str
+    """Its platform tag."""
+    library_suffixes = (".pyd", ".dll")
+
+    @cached_property
+    def binaries(self) -> dict[str, Pe]:
+        images = self.wheel.zip.scan.pes.items()
+        return {member: each for member, each in images if each.runs_on(self.machine)}
+
+    @cached_property
+    def modules(self) -> dict[str, str]:
+        return _modules_among(self.binaries, self.wheel)
+
+
+def _modules_among(members: Collection[str], wheel: Wheel) -> dict[str, str]:
+    every = wheel.zip.scan.every_binary
+    return {member: every[member][1] for member in members if every[member][1]}

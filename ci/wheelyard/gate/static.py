@@ -14,6 +14,7 @@ from wheelyard.gate.fault import Fault
 from wheelyard.gate.rules import PypiMode
 from wheelyard.record.run import Artifact, Finding
 from wheelyard.system.files import sha256_of
+from wheelyard.targets.desktops import mac_machines, windows_machines
 from wheelyard.wheel import layout, metadata, policy
 from wheelyard.wheel.archive import Archive, BadArchive, OverLimit
 from wheelyard.wheel.metadata import EntryPoint
@@ -180,8 +181,13 @@ def _inspect_wheel(found: Inspection, zipped: facts.Zip, source_version: str) ->
     found.entry_points, found.stale_version = wheel.entry_points, wheel.stale_version
     found.faults += rules.faults("package_faults", wheel)
     found.faults += rules.faults("wheel_faults", wheel)
-    if not (name.linux or name.is_pure):
-        found.not_checked.append(f"binaries: {name.platform} is not a Linux platform")
+    macs, windows = mac_machines(name.platforms, name.python), windows_machines(name.platforms)
+    if not (name.linux or macs or windows or name.is_pure):
+        found.not_checked.append(f"binaries: {name.platform} is not Linux, macOS or Windows")
+    for mac in macs:
+        found.faults += rules.faults("mac_faults", facts.Mac(wheel, mac))
+    for machine in windows:
+        found.faults += rules.faults("windows_faults", facts.Windows(wheel, machine))
     for promised in wheel.policies:
         _inspect_binaries(found, wheel, promised)
 

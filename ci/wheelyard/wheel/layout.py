@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from wheelyard.wheel.binaries.elf import Elf
@@ -51,11 +51,16 @@ def leaves_install(member: str, rpath: str) -> bool:
 
 def module_name(member: str, elf: Elf) -> str:
     """The dotted name of an extension module, or "" for any other binary."""
+    return module_with_inits(member, {init.partition("_")[2] for init in elf.module_inits})
+
+
+def module_with_inits(member: str, inits: Collection[str], suffix: str = ".so") -> str:
+    """`inits` are the names for which the binary has an init function."""
     path = PurePosixPath(installed_path(member))
     stem = path.name.partition(".")[0]
     parts = (*path.parent.parts, *([] if stem == "__init__" else [stem]))
-    has_init = any(init.partition("_")[2] == "".join(parts[-1:]) for init in elf.module_inits)
-    importable = path.suffix == ".so" and all(part.isidentifier() for part in parts)
+    has_init = "".join(parts[-1:]) in inits
+    importable = path.suffix == suffix and all(part.isidentifier() for part in parts)
     return ".".join(parts) if has_init and importable else ""
 
 

@@ -26,6 +26,8 @@ Hook = Literal[
     "sdist_faults",
     "wheel_faults",
     "linux_faults",
+    "mac_faults",
+    "windows_faults",
     "member_of_set_faults",
 ]
 

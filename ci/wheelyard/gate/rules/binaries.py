@@ -47,6 +47,14 @@ def wheel_faults(wheel: Wheel) -> Iterator[Fault]:
         if elf.loadable and wheel.name.is_pure:
             message = f"it is for {elf.arch}, but the tag says any"
             yield Fault("elf-machine", member, message, harmless=not module_name(member, elf))
+    own = {scan.every_binary[member][1] for member in scan.binaries.keys() & scan.every_binary}
+    for rule, members in (("macho-machine", scan.machos), ("pe-machine", scan.pes)):
+        for member in members:
+            found, module = scan.every_binary[member]
+            if module and module not in own:
+                # Python passes over a .pyd elsewhere, so it can be one system's optional speed-up.
+                message = f"it is for {found}, but the tag says {wheel.name.platform}"
+                yield Fault(rule, member, message, harmless=member.endswith(".pyd") and bool(own))
 
 
 def linux_faults(linux: Linux) -> Iterator[Fault]:
