@@ -14,12 +14,13 @@ BASE_IMAGE = "localhost/test-base:bookworm"
 SETTINGS = {"WY_BASE_IMAGE": BASE_IMAGE, "WY_CONTAINER_ARGS": "--network=host"}
 
 
-def base_tarball():
-    path = Path(tempfile.gettempdir(), f"wheelyard-test-base-{os.geteuid()}.tar")
+def base_tarball(packages=""):
+    more = [f"--include={packages}"] if packages else []
+    path = Path(tempfile.gettempdir(), f"wheelyard-test-base-{os.geteuid()}{packages}.tar")
     with locked(path.with_suffix(".lock")):
         if not path.exists():
             scratch = path.with_suffix(".partial.tar")
-            run("mmdebstrap", "--quiet", "--variant=apt", "bookworm", scratch)
+            run("mmdebstrap", "--quiet", "--variant=apt", *more, "bookworm", scratch)
             scratch.replace(path)
     return path
 

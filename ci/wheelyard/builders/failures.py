@@ -12,16 +12,24 @@ from wheelyard.workspace.workspace import Workspace
 
 _COMPILER_ERROR = re.compile(
     r"^\S.*:\d+(:\d+)?: (fatal )?error[: ]|undefined reference to|ld: (cannot|error)"
+    r"|: (fatal )?error (C|LNK)\d+:|^Undefined symbols for architecture"
 )
 
 
 def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
-    """Quotes the compiler's errors if there are any, and else the end of the output."""
     output = done.shown.replace(f"{workspace.folder}/src/", "").replace(f"{workspace.folder}/", "")
     if "No space left on device" in output:
         return InfraError(f"{what} ran out of disk space", "Free some, or move WY_WORK_DIR.")
     if done.timed_out:
         return WorkError(f"{what} timed out:\n{done.last_lines(10)}", "Raise WY_BUILD_TIMEOUT.")
+    message = f"{what} {done.ending}:\n{quoted_errors(output)}"
+    advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
+    remedies = advisor.for_failure(output, pkg_config_misses(workspace))
+    return Lacking(message, remedies) if remedies else WorkError(message)
+
+
+def quoted_errors(output: str) -> str:
+    """The compiler's errors if there are any, and else the end of the output."""
     lines = output.strip().splitlines()
     errors: dict[str, list[str]] = {}
     for n, line in enumerate(lines):
@@ -29,7 +37,4 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
             errors[line] = [line, *(s for s in lines[n + 1 : n + 3] if re.match(r" +\d* \|", s))]
     quoted = [line for block in list(errors.values())[:8] for line in block]
     quoted = quoted or ending(output.strip())[-20:]
-    message = f"{what} {done.ending}:\n" + "\n".join(line[:400] for line in quoted)
-    advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
-    remedies = advisor.for_failure(output, pkg_config_misses(workspace))
-    return Lacking(message, remedies) if remedies else WorkError(message)
+    return "\n".join(line[:400] for line in quoted)

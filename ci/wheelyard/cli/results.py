@@ -36,7 +36,7 @@ def show_run(
         else:
             terminal.say(f"\n{target.id}: {target.reason}", "red")
         terminal.say(f"{target.id}: log: {output / target.log}")
-        terminal.say(f"{target.id}: replay: {replay_command(output / RECORD, target.id)}")
+        terminal.say(f"{target.id}: replay: {replay_command(output / RECORD, target)}")
     if reported:
         terminal.result(as_text(summary) + "\n")
     header = ("target", "result", "file", "size", "time", "cache hits", "tests")

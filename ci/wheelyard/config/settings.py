@@ -76,6 +76,7 @@ class CompilerCacheSettings:
 class BuildSettings:
     builder: str = _as(v.one_of("auto", "wheelyard", "cibuildwheel"))
     cibuildwheel_version: str = _as(v.matching(r"([3-9]\.\d+\.\d+)?", "3.0.0 or a later one"))
+    cibuildwheel_config: str = _as(str)
     before_build: str = _as(str)
     build_command: str = _as(str)
     build_requires: tuple[str, ...] = _as(v.words)

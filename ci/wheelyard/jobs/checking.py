@@ -4,12 +4,15 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from wheelyard.config.settings import Settings
 from wheelyard.errors import WorkError
 from wheelyard.gate import install, rules, static
 from wheelyard.gate.static import Inspection
 from wheelyard.jobs import several
 from wheelyard.jobs.naming import declared_version
 from wheelyard.jobs.task import Bench, Made
+from wheelyard.record.plan import Plan
+from wheelyard.record.recorder import TargetLog
 from wheelyard.system.masking import plain
 
 _MAX_RECORDED_MEMBERS = 30_000
@@ -56,10 +59,14 @@ def check_sdist(bench: Bench, made: Made) -> Made:
 
 
 def _judge(bench: Bench, found: Inspection) -> None:
-    mode = static.pypi_mode(bench.settings, publishing="publish" in bench.task.plan.steps)
-    findings = found.findings(bench.settings, mode)
-    bench.log.entry.findings += [structs.replace(f, message=plain(f.message)) for f in findings]
+    judge(found, bench.settings, bench.task.plan, bench.log)
+
+
+def judge(found: Inspection, settings: Settings, plan: Plan, log: TargetLog) -> None:
+    mode = static.pypi_mode(settings, publishing="publish" in plan.steps)
+    findings = found.findings(settings, mode)
+    log.entry.findings += [structs.replace(f, message=plain(f.message)) for f in findings]
     if failures := rules.errors(findings):
         raise WorkError(f"{found.path.name} fails the gate:\n{rules.describe(failures)}")
     if findings:
-        bench.log.write(rules.describe(findings) + "\n")
+        log.write(rules.describe(findings) + "\n")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from wheelyard.config.settings import Settings
 from wheelyard.errors import WheelyardError
 from wheelyard.jobs.task import Made, Task
 from wheelyard.record.recorder import Recorder
@@ -37,9 +38,13 @@ def deliver(
 
 
 def _place(task: Task, folder: str, name: str) -> str:
+    variant = task.config.variant if task.kind is TaskKind.WHEEL else ""
+    return place_of(folder, name, variant, task.config.settings)
+
+
+def place_of(folder: str, name: str, variant: str, settings: Settings) -> str:
     # Variants that nothing tells apart would overwrite each other's wheels.
-    apart = task.kind is TaskKind.WHEEL and not task.config.settings.local_version
-    return str(PurePosixPath(folder, task.config.variant if apart else "", name))
+    return str(PurePosixPath(folder, "" if settings.local_version else variant, name))
 
 
 def _reject(task: Task, made: Made, recorder: Recorder) -> None:

@@ -16,8 +16,12 @@ from wheelyard.wheel.name import WheelName
 
 
 def labelled(task: Task, forced: str, own: str) -> str:
+    return with_label(task.config.settings.local_version, forced, own)
+
+
+def with_label(label: str, forced: str, own: str) -> str:
     """The version to give a wheel, or "" to leave it the source's `own`."""
-    label, version = task.config.settings.local_version, forced or own
+    version = forced or own
     return f"{version.partition('+')[0]}+{label}" if label and version else forced
 
 

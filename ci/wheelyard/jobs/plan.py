@@ -58,7 +58,7 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
         together = (target.without_python, bool(why_handed_off(config)))
         key = together if expects_shared_wheel(session, config) else target
         slices.setdefault(key, []).append(target.id)
-    targets = [with_builder(Planned.of(c.target.id, c.target), c, first) for c in configs]
+    targets = [with_builder(Planned.of(c.target.id, c.target), c) for c in configs]
     wanted = {
         SDIST: settings.sdist and bool(configs),
         LINT: "lint" in job.steps and bool(job.checks),

@@ -1,13 +1,15 @@
 """Opens a session's record in the output folder, and leaves its page there at the end."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from wheelyard import __version__
 from wheelyard.config.settings import Config
 from wheelyard.forges import context
 from wheelyard.jobs.session import Session
+from wheelyard.record.origin import Origin
 from wheelyard.record.output import PAGE, RECORD, open_output
 from wheelyard.record.plan import Plan
 from wheelyard.record.recorder import Recorder
@@ -22,9 +24,24 @@ def recording(
     """`amend` adds to the folder's record, if it has one, and clears nothing."""
     request = session.request
     inputs = (request.source, *request.own_files)
-    with open_output(request.output, inputs, for_plan=for_plan) as folder:
+    with recording_in(
+        request.output, inputs, lambda: _new(session), amend=amend, for_plan=for_plan
+    ) as recorder:
+        yield recorder
+
+
+@contextmanager
+def recording_in(
+    output: Path,
+    inputs: Collection[Path],
+    new: Callable[[], RunRecord],
+    *,
+    amend: bool = False,
+    for_plan: bool = False,
+) -> Iterator[Recorder]:
+    with open_output(output, inputs, for_plan=for_plan) as folder:
         amending = amend and (folder.path / RECORD).exists()
-        record = documents.load(folder.path / RECORD, RunRecord) if amending else _new(session)
+        record = documents.load(folder.path / RECORD, RunRecord) if amending else new()
         recorder = Recorder(folder, record, context.fold)
         try:
             with recorder.running():
@@ -59,15 +76,21 @@ def new_entry(name: str, config: Config) -> TargetRecord:
 
 
 def _new(session: Session) -> RunRecord:
+    job, snapshot = session.job, session.snapshot
+    record = new_record(job.name, session.configs[0].settings.date, snapshot.origin, job.steps)
+    record.diff = snapshot.diff
+    return record
+
+
+def new_record(job: str, date: str, source: Origin, steps: Sequence[str]) -> RunRecord:
     return RunRecord(
         format=documents.FORMAT,
         wheelyard=__version__,
-        job=session.job.name,
+        job=job,
         started=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        date=session.configs[0].settings.date,
-        source=session.snapshot.origin,
-        steps=list(session.job.steps),
-        diff=session.snapshot.diff,
+        date=date,
+        source=source,
+        steps=list(steps),
         ci=context.detect(),
     )
 

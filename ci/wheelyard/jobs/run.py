@@ -8,6 +8,7 @@ from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import publishing
+from wheelyard.jobs.handoff.kit import pack_kit, place_kit
 from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.packages.planning import Identities, identify_each, plan_all
 from wheelyard.jobs.packages.serving import helpers
@@ -103,8 +104,10 @@ def plan_job(request: Request, job: str) -> Plan:
         _require_whole_source(session)
         plan = plan_all(session, identify_each(session))
         publishing.warn_if_unpublishable(plan, session.configs[0])
-    with open_output(request.output, for_plan=True) as folder:
-        folder.save(plan)
+        kit = pack_kit(session, plan)
+        with open_output(request.output, for_plan=True) as folder:
+            place_kit(kit, folder.path)
+            folder.save(plan)
     return plan
 
 

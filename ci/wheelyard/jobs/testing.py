@@ -31,22 +31,27 @@ def test(bench: Bench, made: Made) -> Made:
 
 
 def test_wheel(workspace: Workspace, snapshot: Snapshot, wheel: Inspection, log: TargetLog) -> None:
-    from wheelyard.report.render import junit_xml
-    from wheelyard.report.summarise import summarise
-
     log.clear_reports()
     project = snapshot.copy_to(workspace.folder / "tested")
     # Apart from the output folder, so that only this command's reports decide.
     with tempfile.TemporaryDirectory(dir=workspace.machine.folder) as folder:
         reports = Path(folder)
         done = run_tests(workspace, wheel, project, read_pyproject(project), reports)
-        unfinished = _take_unfinished_marks(reports)
+        judge_reports(reports, done, log)
+
+
+def judge_reports(reports: Path, done: Completed, log: TargetLog) -> None:
+    """Moves the command's reports to the output folder."""
+    from wheelyard.report.render import junit_xml
+    from wheelyard.report.summarise import summarise
+
+    unfinished = _take_unfinished_marks(reports)
+    summary = summarise([reports])
+    if message := _unreported_failure(done, summary, unfinished):
+        case = ("", "test command", message, done.last_lines(_LOG_LINES))
+        (reports / "test-command.xml").write_text(junit_xml("wheelyard", [case]), "utf-8")
         summary = summarise([reports])
-        if message := _unreported_failure(done, summary, unfinished):
-            case = ("", "test command", message, done.last_lines(_LOG_LINES))
-            (reports / "test-command.xml").write_text(junit_xml("wheelyard", [case]), "utf-8")
-            summary = summarise([reports])
-        log.keep_reports(reports)
+    log.keep_reports(reports)
     if summary.reports and not summary.is_green:
         causes = [*(group.cause for group in summary.groups), *summary.problems]
         raise WorkError("\n".join([f"{summary.headline}:", *causes[:_CAUSES_NAMED]]))

@@ -19,7 +19,7 @@ class HandOff(Struct, frozen=True):
     """Whether that machine's containers need QEMU."""
     reason: str
     settings: dict[str, Value] = {}
-    """Those that differ from the plan's, so that the gate runs none of the project's envs."""
+    """All but the defaults, so that the gate runs none of the project's envs."""
 
 
 class Planned(Struct, frozen=True):

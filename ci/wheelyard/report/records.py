@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
+from wheelyard.record.output import KIT
 from wheelyard.record.run import Finding, RunRecord, TargetRecord
 from wheelyard.report.causes import Test
 from wheelyard.report.grouping import Detail, add_failure, shortened
@@ -13,9 +14,11 @@ from wheelyard.report.model import Counts, Summary, Uncounted
 from wheelyard.system.masking import inert
 
 
-def replay_command(record: Path, target: str) -> str:
+def replay_command(record: Path, target: TargetRecord) -> str:
+    if target.built_by:
+        return f"python {KIT} --target {shlex.quote(target.id)}"
     shown = os.path.relpath(record) if record.absolute().is_relative_to(Path.cwd()) else str(record)
-    return f"wheelyard replay {shlex.quote(shown)} --target {shlex.quote(target)}"
+    return f"wheelyard replay {shlex.quote(shown)} --target {shlex.quote(target.id)}"
 
 
 def tests_of(summary: Summary, target: TargetRecord) -> str:
@@ -33,7 +36,7 @@ def add_record(
     targets = [each for each in record.targets if only is None or each.id in only]
     for target in targets:
         if target.status != "skipped":
-            _add_target(summary, target, replay_command(path, target.id))
+            _add_target(summary, target, replay_command(path, target))
     if only is not None or any(target.status not in ("passed", "skipped") for target in targets):
         return
     if record.error or record.status not in ("passed", "skipped"):

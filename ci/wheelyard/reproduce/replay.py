@@ -14,7 +14,7 @@ from wheelyard.jobs.packages.serving import helpers
 from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import job_named, ready_to_run, session_for
-from wheelyard.record.output import RECORD
+from wheelyard.record.output import KIT, RECORD
 from wheelyard.record.plan import Plan, Planned
 from wheelyard.record.recorder import Recorder
 from wheelyard.record.run import RunRecord, TargetRecord, TaskKind
@@ -103,6 +103,11 @@ def _chosen(record: RunRecord, ids: Sequence[str]) -> list[TargetRecord]:
     if not wanted:
         raise UsageError(
             "the run ended before any target began, so there is nothing to replay", record.error
+        )
+    if elsewhere := sorted(name for name in wanted if ran[name].built_by):
+        raise UsageError(
+            f"cibuildwheel built {some_of(elsewhere)}, so wheelyard cannot replay that",
+            f"On such a machine, run the plan's `python {KIT} --target {elsewhere[0]}`.",
         )
     wanted |= {ran[name].shares_wheel_of for name in wanted}
     return [entry for name, entry in ran.items() if name in wanted]

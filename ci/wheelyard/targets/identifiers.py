@@ -1,6 +1,7 @@
 """cibuildwheel's names for targets, and the machine that it needs for each."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelyard.targets.interpreters import Interpreter, buildable_python
@@ -37,6 +38,13 @@ _RUNS_ON = {
     "wasm32": "x86_64",
     "aarch64": "aarch64",
     "universal2": "aarch64",
+}
+_IMAGES = {"2_17": "manylinux2014", "2_28": "manylinux_2_28"}
+_ONE_IMAGE = ("armv7l", "riscv64")
+_REPAIRS = {
+    "linux": "auditwheel repair",
+    "macos": "delocate-wheel -v --require-archs {delocate_archs}",
+    "windows": "delvewheel repair -v",
 }
 _WHEEL_SYSTEMS = {"pyodide": "pyodide|pyemscripten"}
 
@@ -99,3 +107,25 @@ def is_platform_of(identifier: str, platform_tag: str) -> bool:
     system, _, machine = place.partition("_")
     system = _WHEEL_SYSTEMS.get(system, system)
     return bool(re.fullmatch(rf"({system})[\d_]+_{machine}", platform_tag))
+
+
+def runs_processes(target: Target) -> bool:
+    """On phones and in a browser, a test command is one Python module and no shell."""
+    return target.platform in PLATFORMS
+
+
+def image_for(target: Target, glibc: str) -> tuple[str, str]:
+    """The option that names a Linux target's image, and the image for that glibc, if any."""
+    is_manylinux = target.platform == "manylinux"
+    image = _IMAGES.get(glibc, "") if is_manylinux and target.arch not in _ONE_IMAGE else ""
+    return f"{target.platform}-{target.arch}-image", image
+
+
+def repair_command(target: Target, excluded: Sequence[str]) -> str:
+    """Empty if cibuildwheel's own will do."""
+    if not excluded or not (command := _REPAIRS.get(cibuildwheel_platform(target))):
+        return ""
+    # Double quotes suit both sh and cmd. delocate takes part of a name, and no pattern.
+    names = [each.partition("*")[0] if target.platform == "macos" else each for each in excluded]
+    options = " ".join(f'--exclude "{name}"' for name in names if name)
+    return f"{command} {options} -w {{dest_dir}} {{wheel}}"

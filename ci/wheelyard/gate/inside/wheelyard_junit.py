@@ -1,5 +1,7 @@
 """A pytest plugin: each pytest run leaves a JUnit file of its own in $WY_JUNIT_DIR."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import time
@@ -27,10 +29,12 @@ def pytest_load_initial_conftests(early_config: Any) -> None:
         pass
     given = early_config.known_args_namespace
     if given.pyargs:
-        installed = (os.path.join(os.path.dirname(__file__), each) for each in given.file_or_dir)
+        installed = {
+            each: os.path.join(os.path.dirname(__file__), each) for each in given.file_or_dir
+        }
         given.file_or_dir = [
-            path if os.path.isdir(path) else each
-            for path, each in zip(installed, given.file_or_dir, strict=True)
+            installed[each] if os.path.isdir(installed[each]) else each
+            for each in given.file_or_dir
         ]
 
 

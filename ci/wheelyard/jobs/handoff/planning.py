@@ -6,6 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from wheelyard.builders.handoff.choice import why_handed_off
+from wheelyard.config.layers import is_default
 from wheelyard.config.settings import MACHINE_OWN, Config
 from wheelyard.errors import UsageError
 from wheelyard.jobs.session import Session, ready_to_run
@@ -18,15 +19,14 @@ from wheelyard.targets.target import HOST_TARGET, Target
 from wheelyard.workspace.machine import Peers
 
 
-def with_builder(planned: Planned, config: Config, first: Config) -> Planned:
-    """`first` has the settings that the plan itself holds."""
+def with_builder(planned: Planned, config: Config) -> Planned:
     if not (reason := why_handed_off(config)):
         return planned
-    host, shared = host_for(config.target), first.masked_values
+    host = host_for(config.target)
     own = {
         name: each
         for name, each in config.masked_values.items()
-        if each != shared[name] and name not in MACHINE_OWN
+        if not is_default(each) and name not in MACHINE_OWN
     }
     identifier = identifier_of(config.target)
     handoff = HandOff(identifier, host.system, host.cpu, host.emulates, reason, own)

@@ -1,0 +1,1 @@
+"""What runs on the other machine. It needs only the standard library."""
