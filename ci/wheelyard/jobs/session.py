@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelyard.builders.handoff.choice import why_handed_off
+from wheelyard.builders.handoff.choice import require_ours, why_handed_off
 from wheelyard.config.layers import Layers, require_agreement
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Config
@@ -111,10 +111,7 @@ def job_configs(request: Request, job_name: str | None = None) -> list[Config]:
     with locate(request.source) as location:
         configs = _open_job(request, location, job_name)[1]
     if not (own := [config for config in configs if not why_handed_off(config)]):
-        raise UsageError(
-            f"wheelyard builds none of these targets: {why_handed_off(configs[0])}",
-            "Choose another with --platform.",
-        )
+        require_ours(configs[0])
     return own
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelyard.builders.backend import Build
+from wheelyard.builders.handoff.choice import require_ours
 from wheelyard.config.request import Request
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.gate import static
@@ -29,6 +30,7 @@ def enter(request: Request, argv: Sequence[str], *, test: bool = False, package:
         if len(session.configs) > 1:
             raise UsageError("this opens one target", "Give one --python and one --arch.")
         config, program = session.configs[0], argv or ["bash", "--norc"]
+        require_ours(config)
         name, wheels = config.target.id, wheels_to_test(session, company) if test else []
         near = wheels[0] if wheels else request.output / "wheels"
         siblings = replace(company, given=wheels).siblings(near, config.target)

@@ -22,6 +22,15 @@ def why_handed_off(config: Config) -> str:
     return why_not_ours(config.settings) if builder == "auto" else ""
 
 
+def require_ours(config: Config) -> None:
+    if reason := why_handed_off(config):
+        hint = "To try it all the same, add --set WY_BUILDER=wheelyard."
+        raise UsageError(
+            f"wheelyard does not build {config.target.id}: {reason}",
+            hint if config.target.is_linux else "Choose another with --platform.",
+        )
+
+
 def why_nobody_builds(config: Config) -> str:
     """Empty unless the target is for cibuildwheel, and that has no such identifier."""
     if not why_handed_off(config) or not is_pinned(config):

@@ -35,6 +35,7 @@ class Translation:
     commands: Table = field(default_factory=dict)
     """For inside/commands.py."""
     has_tests: bool = False
+    """Whether the wheel fails unless tests have run."""
     left_out: list[str] = field(default_factory=list)
     """What the user should know is not carried over."""
 
@@ -143,7 +144,7 @@ class _Translator:
         if not (wanted and command) or own.skips_tests:
             return {"test-command": ""}
         if not runs_processes(self._target):
-            result.has_tests = is_own
+            # cibuildwheel tests only in a simulator of the machine's own CPU, so none are owed.
             result.left_out += [] if is_own else ["WY_TEST_COMMAND"]
             return {}
         result.has_tests = True

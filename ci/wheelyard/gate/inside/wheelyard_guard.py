@@ -31,8 +31,8 @@ class InstalledOnly:
         frame = sys._getframe(2)
         while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
             frame = frame.f_back
-        inside = frame.f_code.co_filename.removeprefix(SITE + os.sep)
-        if inside.partition(os.sep)[0].removesuffix(".py") not in self._installed:
+        inside = frame.f_code.co_filename.replace(SITE + os.sep, "", 1)
+        if inside.partition(os.sep)[0].partition(".")[0] not in self._installed:
             return False
         from opcode import opmap
 

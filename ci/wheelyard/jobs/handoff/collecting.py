@@ -158,7 +158,7 @@ class _Collector:
             entry.settings["WY_TEST_COMMAND"] = Value("", Source.PLAN)
         part = part or transcript.common
         for step, seconds in (part.seconds or {SET_UP: 0}).items():
-            started = sum(each.seconds for each in entry.steps)
+            started, seconds = round(sum(s.seconds for s in entry.steps), 3), round(seconds, 3)
             is_last = step == part.step
             try:
                 if is_last and not part.is_finished and returned.facts.status is None:
@@ -235,6 +235,7 @@ def _deliver(wheel: _Wheel, recorder: Recorder) -> None:
     passed = all(each.status == "passed" for each in wheel.entries)
     folder = "wheels" if passed else "rejected"
     place = place_of(folder, found.path.name, owner.variant, wheel.settings)
+    found.not_run = not any(step.name == "test" for each in wheel.entries for step in each.steps)
     artifacts = [found.artifact(wheel.settings, place)] if passed else []
     recorder.folder.take(found.path, place)
     for entry in wheel.entries:
