@@ -85,7 +85,7 @@ def test_limits_of_the_jobs_file(cli):
 
 
 def test_pythons_that_may_share_an_abi3_wheel_share_a_job(cli):
-    project = demo({"setup.py": "py_limited_api = True"})
+    project = demo({"setup.py": "py_limited_api = True", "envs/default": "WY_TARGETS_PER_JOB=1"})
     slices = plan(cli, "nightly", project, "--python", "3.11,3.12,3.14t")["slices"]
     assert slices == [["cp311-x86_64", "cp312-x86_64"], ["cp314t-x86_64"]]
 

@@ -112,6 +112,7 @@ class GitHub(Machines):
 
 def test_github_across_midnight_with_one_job_rerun(gcs):
     env = f"""WY_STAGING_URI={gcs.uri}/staging\nWY_FINAL_URI={gcs.uri}/final\nWY_PASS_ENV=OUTAGE
+WY_TARGETS_PER_JOB=1
 WY_TEST_COMMAND='[ -z "${{OUTAGE:-}}" ] || {{ echo "::error::fatal: outage"; exit 1; }}'
 [ -z "${{STAGING:-}}" ] || exit 1"""
     project = demo({"wheelyard.yaml": MATRIX, "envs/default": env})

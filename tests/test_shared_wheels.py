@@ -48,7 +48,8 @@ MATURIN = "[build-system]\nrequires = ['maturin']\n"
     ],
 )
 def test_pythons_that_may_share_a_wheel_with_no_abi_share_a_job(cli, files, jobs):
-    plan = cli("plan", "continuous", demo(files), "--python", "3.11,3.12,3.14t").stdout
+    options = ("--python", "3.11,3.12,3.14t", "--set", "WY_TARGETS_PER_JOB=1")
+    plan = cli("plan", "continuous", demo(files), *options).stdout
     assert len(json.loads(plan)["slices"]) == jobs
 
 

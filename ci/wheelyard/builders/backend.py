@@ -99,6 +99,8 @@ class Build:
             **self._version_variables,
             **self.workspace.add(self._contribution(disguised)),
         }
+        if exports := self._settings.build_environment:
+            argv = [*shell(f'{exports}\nexec "$@"'), "WY_BUILD_ENVIRONMENT", *argv]
         venv = self._toolchain.build_venv
         return self.workspace.command(argv, cwd=self.project, env=env, venv=venv)
 
@@ -202,6 +204,7 @@ class Build:
 
     def _config_settings(self) -> dict[str, str | list[str]] | None:
         pairs = list(self._contribution().config_settings)
-        pairs += [setting.partition("=")[::2] for setting in self._settings.config_settings]
+        for setting in self._settings.config_settings:
+            pairs.append(setting.replace("$WY_PROJECT_DIR", str(self.project)).partition("=")[::2])
         grouped = {key: [value for other, value in pairs if other == key] for key, _ in pairs}
         return {key: each if len(each) > 1 else each[0] for key, each in grouped.items()} or None

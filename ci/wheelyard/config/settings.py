@@ -26,6 +26,17 @@ def _folder(text: str) -> Path:
     return Path(v.matching(r".+", "a folder")(text)).expanduser()
 
 
+def _count_or_all(text: str) -> int | None:
+    v.matching(r"all|[1-9]\d{0,3}", "all, or a whole number from 1")(text)
+    return None if text == "all" else int(text)
+
+
+def _release(text: str) -> str:
+    v.matching(r"auto|[\w.-]+==[^=]+", "auto, or words such as demo==1.3.0")(text)
+    v.version(text.partition("==")[2])
+    return text
+
+
 @dataclass(frozen=True)
 class TargetSettings:
     python: str = _as(buildable_python)
@@ -78,6 +89,7 @@ class BuildSettings:
     cibuildwheel_version: str = _as(v.matching(r"([3-9]\.\d+\.\d+)?", "3.0.0 or a later one"))
     cibuildwheel_config: str = _as(str)
     before_build: str = _as(str)
+    build_environment: str = _as(str)
     build_command: str = _as(str)
     build_requires: tuple[str, ...] = _as(v.words)
     config_settings: tuple[str, ...] = _as(v.each(v.matching(r"[^=]+=.*", "key=value words")))
@@ -94,6 +106,14 @@ class BuildSettings:
 
 
 @dataclass(frozen=True)
+class CiSettings:
+    runs_on: tuple[str, ...] = _as(v.words)
+    ci_image: str = _as(v.matching(r"([\w$]\S*)?", "an image's name"))
+    ci_services: tuple[str, ...] = _as(v.words)
+    targets_per_job: int | None = _as(_count_or_all)
+
+
+@dataclass(frozen=True)
 class VersionSettings:
     version: str = _as(v.version, shared=True)
     nightly: bool = _as(v.flag, shared=True)
@@ -101,6 +121,7 @@ class VersionSettings:
     date: str = _as(v.date, shared=True)
     nightly_name: str = _as(v.name_pattern, shared=True)
     nightly_bump: str = _as(v.one_of("auto", "none", "patch", "minor"), shared=True)
+    released: tuple[str, ...] = _as(v.each(_release))
     version_files: tuple[str, ...] = _as(v.each(v.project_path))
     local_version: str = _as(v.matching(r"([a-z0-9]+(\.[a-z0-9]+)*)?", "a label such as cu124"))
     build_number: str = _as(v.build_number, shared=True)
@@ -160,6 +181,7 @@ class Settings(
     TestSettings,
     GateSettings,
     VersionSettings,
+    CiSettings,
     BuildSettings,
     CompilerCacheSettings,
     ToolchainSettings,

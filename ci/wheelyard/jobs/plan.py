@@ -11,10 +11,11 @@ from wheelyard.builders.handoff.choice import why_handed_off, why_nobody_builds
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.forges import context
+from wheelyard.jobs import slicing
 from wheelyard.jobs.handoff.planning import stand_in, with_builder
+from wheelyard.jobs.released import versions_in
 from wheelyard.jobs.session import Session
-from wheelyard.jobs.sharing import expects_shared_wheel
-from wheelyard.record.plan import Plan, Planned
+from wheelyard.record.plan import Plan
 from wheelyard.record.run import LINT, SDIST
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
@@ -51,33 +52,28 @@ def make_plan(session: Session, identity: projects.Identity, *, rehearsal: bool 
             list(preflight.version_problems(identity.name, version, origin.commit_tags))
         )
 
-    slices: dict[object, list[str]] = {}
-    for config in configs:
-        # Pythons that may share a wheel must be built by one job.
-        target = config.target
-        together = (target.without_python, bool(why_handed_off(config)))
-        key = together if expects_shared_wheel(session, config) else target
-        slices.setdefault(key, []).append(target.id)
-    targets = [with_builder(Planned.of(c.target.id, c.target), c) for c in configs]
+    targets = [with_builder(slicing.planned(c.target.id, c), c) for c in configs]
+    slices = slicing.packed(session, configs, targets)
     wanted = {
         SDIST: settings.sdist and bool(configs),
         LINT: "lint" in job.steps and bool(job.checks),
     }
     for name in (name for name, is_wanted in wanted.items() if is_wanted):
-        helper = _prefer_native(session, configs or list(session.configs)).target
-        targets.append(Planned.of(name, helper))
-        slices[name] = [name]
+        helper = _prefer_native(session, configs or list(session.configs))
+        targets.append(slicing.planned(name, helper))
+        slices.append((name,))
     return Plan(
         format=documents.FORMAT,
         job=job.name,
         project=nightly_name(settings.nightly_name if settings.nightly else "", identity.name),
         version=version,
+        source_project=identity.name,
         source_version=identity.version,
         date=settings.date,
         source=structs.replace(origin, tags=(), local_files=()),
         steps=job.steps,
         targets=tuple(targets),
-        slices=tuple(map(tuple, slices.values())),
+        slices=tuple(slices),
         passed_over=passed_over,
         expect=job.expect,
         envs=session.request.envs,
@@ -154,7 +150,10 @@ def identify(session: Session, siblings: Sequence[Sibling] = ()) -> projects.Ide
 def _nightly(session: Session, identity: projects.Identity, rehearsal: bool) -> str:
     settings = session.configs[0].settings
     released = tag_versions(session.snapshot.all_tags, identity.name)
-    if settings.nightly_bump == "auto":
+    names = {identity.name, nightly_name(settings.nightly_name, identity.name)}
+    if settings.released != ("auto",):
+        released |= versions_in(settings.released, names)
+    elif settings.nightly_bump == "auto":
         hurried = replace(
             settings,
             retry_pause=settings.retry_pause / 20,
@@ -162,7 +161,7 @@ def _nightly(session: Session, identity: projects.Identity, rehearsal: bool) -> 
         )
         real = Destinations(hurried, session.request.output)
         for destinations in (real, real.rehearsal()) if rehearsal else (real,):
-            for name in {identity.name, nightly_name(settings.nightly_name, identity.name)}:
+            for name in names:
                 try:
                     released.update(destinations.released(name))
                 except WheelyardError as error:

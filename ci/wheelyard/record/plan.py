@@ -22,6 +22,14 @@ class HandOff(Struct, frozen=True):
     """All but the defaults, so that the gate runs none of the project's envs."""
 
 
+class CiNeeds(Struct, frozen=True):
+    """What a target's CI job must run on, where the forge's own choice will not do."""
+
+    labels: tuple[str, ...] = ()
+    image: str = ""
+    services: tuple[str, ...] = ()
+
+
 class Planned(Struct, frozen=True):
     """One task. For the sdist and lint, the target only says whose tools and settings serve."""
 
@@ -33,6 +41,7 @@ class Planned(Struct, frozen=True):
     raw: str = ""
     handoff: HandOff | None = None
     package: str = ""
+    needs: CiNeeds | None = None
 
     @staticmethod
     def of(task_id: str, target: Target) -> "Planned":
@@ -77,6 +86,8 @@ class Plan(Struct, frozen=True):
     settings: dict[str, Value] = {}
     packages: tuple[Package, ...] = ()
     """Of a set, in the order of their needs. `project` and the versions are then its lead's."""
+    source_project: str = ""
+    """Its name in the source, which a nightly's may differ from."""
 
     def of_package(self, folder: str) -> "Plan":
         """With that package's name and versions. A project that stands alone has no folder."""
