@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, settings
 os.environ["NO_GCE_CHECK"] = "true"
 for name in list(os.environ):
     ambient = re.match(
-        r"WY_|GITHUB_|GH_|GITLAB_|CI_|TWINE_|GOOGLE_|ACTIONS_|PYPI_|SOURCE_DATE", name
+        r"WY_|GITHUB_|GH_|GITLAB_|CI_|TWINE_|GOOGLE_|ACTIONS_|PYPI_|SOURCE_DATE|AWS_|SIGSTORE_",
+        name,
     )
     if ambient and name not in ("WY_CACHE_DIR", "WY_CONDA_CHANNEL"):
         del os.environ[name]
@@ -19,6 +20,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ |= {
     # No test can reach a real bucket or index, or look for real credentials.
     "STORAGE_EMULATOR_HOST": "http://127.0.0.1:9",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "BOTO_CONFIG": os.devnull,
     "TWINE_REPOSITORY_URL": "http://127.0.0.1:9/",
     "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
     "SE_OFFLINE": "true",
@@ -92,6 +98,22 @@ def gcs(running_gcs, monkeypatch):
     running_gcs.reset()
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", running_gcs.url)
     return running_gcs
+
+
+@pytest.fixture(scope="session")
+def running_s3(tmp_path_factory):
+    from support.s3 import minio
+
+    with minio(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(running_s3, monkeypatch):
+    running_s3.reset()
+    for name, value in running_s3.variables.items():
+        monkeypatch.setenv(name, value)
+    return running_s3
 
 
 @pytest.fixture(scope="session")

@@ -17,16 +17,16 @@ from packaging.version import Version
 
 from support.processes import WHEELYARD
 from support.projects import tree
-from support.releases import COMMIT, LIBRARY, destinations, links, staged_plan
+from support.releases import COMMIT, LIBRARY, dead_links_in, destinations, links, staged_plan
 from support.wheels import contents, make_sdist, make_wheel
 from wheelyard.errors import WorkError
 from wheelyard.gate.static import inspect
 from wheelyard.record.origin import Origin
 from wheelyard.record.plan import Plan
-from wheelyard.record.run import RunRecord, TargetRecord, Value
+from wheelyard.record.run import Artifact, RunRecord, TargetRecord, Value
 from wheelyard.release import manifest as manifests
 from wheelyard.release import preflight, prune
-from wheelyard.release.manifest import Manifest
+from wheelyard.release.manifest import Manifest, Published
 from wheelyard.release.promote import rehearse
 from wheelyard.release.shipment import Release, Shipment
 from wheelyard.release.stores.folder import FolderStore
@@ -50,7 +50,7 @@ def rehearsed(version="1.0", content="rehearsed = True"):
     wheel = make_wheel("rehearsed", version=version, files={"demo/__init__.py": content})
     release = Release("demo", version, [Shipment(artifact_of(wheel), wheel, COMMIT, dirty=True)])
     places = destinations()
-    rehearse(release, places, places.settings).require_complete("")
+    rehearse([release], places, places.settings).require_complete("")
     return wheel
 
 
@@ -284,10 +284,45 @@ def test_prune_keeps_whole_nights(builds, keep):
     assert not kept & {nights[manifest] for manifest in doomed}
 
 
+@pytest.mark.parametrize(
+    ("label", "kept"),
+    [
+        *((label, 1) for label in ("g1a2b3c{}", "git.1a2b3c{}", "{}.g1a2b3c4.dirty", "d2026010{}")),
+        *((label, 1) for label in ("cu124.g1a2b3c{}", "rocm6.1.git1a2b3c{}", "2026010{}1200")),
+        *((label, 3) for label in ("cu12{}", "rocm6.{}", "gcc1{}.g1a2b3c4")),
+    ],
+)
+def test_a_label_protects_a_variants_last_wheel_but_not_a_commits(label, kept):
+    def night(day):
+        version = f"1.0.dev2026010{day}+{label.format(day)}"
+        wheel = Artifact(f"demo-{version}-py3-none-any.whl", "wheel", 1, "", "demo", version)
+        return Manifest(1, "demo", version, (Published(wheel),))
+
+    assert len(prune.choose(map(night, (1, 2, 3)), 1, [])) == 3 - kept
+
+
+def test_a_killed_prune_is_finished_by_the_next_and_holds_off_a_promotion(cli, monkeypatch):
+    old, new = (make_wheel(version=f"1.0.dev2026010{day}") for day in (1, 2))
+    publish(cli, old), publish(cli, new)
+
+    def fail(*_):
+        raise WorkError("stopped")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderStore, "delete", fail)
+        cli("prune", "--keep", "1", "--name", "demo", "--yes", status=1)
+    assert "being pruned" in publish(cli, old).stderr
+    assert len(links((STORE / "demo/index.html").read_bytes())) == 1
+    cli("prune", "--keep", "5", "--name", "demo", "--yes")
+    assert not (STORE / "demo/1.0.dev20260101").exists()
+    publish(cli, old)
+    assert len(links((STORE / "demo/index.html").read_bytes())) == 2 and not dead_links_in(STORE)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("overtaken", ["prune", "publish"])
 def test_republishing_during_prune_leaves_no_dead_link(cli, monkeypatch, overtaken):
-    """One command runs whole before each write of the other, in turn."""
+    """One command runs whole before each step of the other, in turn. Links are checked at each."""
     from wheelyard.cli.main import run
 
     def night(day):
@@ -308,12 +343,16 @@ def test_republishing_during_prune_leaves_no_dead_link(cli, monkeypatch, overtak
             state["left"] -= 1
             if state["left"] == 0:
                 state["status"] = run(second)
-            return method(*args)
+            result = method(*args)
+            if method.__name__ != "read":
+                assert not dead_links_in(STORE), point
+            return result
 
         return counted
 
-    for name in ("read", "write", "delete", "files", "upload"):
+    for name in ("read", "write", "delete", "upload"):
         monkeypatch.setattr(FolderStore, name, counting(getattr(FolderStore, name)))
+    monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor.map", staticmethod(map))
     for point in range(1, 100):
         shutil.rmtree(STORE)
         shutil.copytree("seed", STORE)
@@ -329,6 +368,9 @@ def test_republishing_during_prune_leaves_no_dead_link(cli, monkeypatch, overtak
         present = {str(path.relative_to(STORE)) for path in STORE.glob("demo/1.*/*.whl")}
         assert state["status"] == 0, point
         assert set(links((STORE / "index.html").read_bytes())) == listed == present, point
+        assert {str(path.relative_to(STORE)) for path in STORE.glob("demo/1.*/*.metadata")} == {
+            f"{name}.metadata" for name in present
+        }, point
     assert point > 8
 
 

@@ -1,15 +1,18 @@
 """Plans and staged files, as jobs would leave them, with no compiling."""
 
+import json
 import re
 from pathlib import Path
 from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from support.wheels import make_wheel
 from wheelyard.config.layers import Layers, read_overrides
 from wheelyard.gate.static import inspect
 from wheelyard.record.origin import Origin
 from wheelyard.record.plan import Plan, Planned
-from wheelyard.record.run import Artifact
+from wheelyard.record.run import Artifact, Value
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.staging import Receipt, StagedSet
 from wheelyard.system import documents
@@ -83,6 +86,65 @@ def staged_plan(version, *, pythons=PYTHONS, library=False, content="", **option
     for python in pythons:
         stage(plan, python, content=content, library=library and python == pythons[0])
     return plan
+
+
+SET = ("demo-core", "demo-plugin", "demo")
+"""In the order of their needs, which is not that of their names."""
+
+
+def set_of_three(version, folder="made"):
+    """A library, a plugin that pins it, and a front end. The library's extra makes a cycle."""
+    needs = {
+        "demo-core": ["Provides-Extra: all", 'Requires-Dist: demo; extra == "all"'],
+        "demo-plugin": [f"Requires-Dist: demo-core=={version}"],
+        "demo": [f"Requires-Dist: Demo_Plugin=={version}"],
+    }
+    return [
+        make_wheel(folder, name, version, headers=["Requires-Python: >=3.9", *needs[name]])
+        for name in sorted(needs)
+    ]
+
+
+def staged_set_of_three(version, **options):
+    """As a build command that leaves all three would have staged them, with another artifact."""
+    path, places = write_plan(version, pythons=PYTHONS[:1], **options), destinations()
+    command = {"WY_BUILD_COMMAND": Value("make wheels", "a test")}
+    plan = replace(documents.load(path, Plan), settings=command)
+    path.write_bytes(documents.encode(plan))
+    paths = set_of_three(version)
+    artifacts = [inspect(each, places.settings).artifact(places.settings) for each in paths]
+    paths.append(Path("made", LIBRARY))
+    paths[-1].write_text(version)
+    artifacts.append(
+        Artifact(LIBRARY, "other", len(version), sha256_of(paths[-1]), SET[0], version)
+    )
+    staged = StagedSet(places.staging, plan.project, version, plan.source.identity)
+    receipt = Receipt(1, plan.targets[0].id, COMMIT, False, tuple(artifacts))
+    staged.stage([receipt], {sha256_of(each): each for each in paths})
+    return path
+
+
+def dead_links(names, read):
+    """What the pages and manifests among `names` refer to, and what is not among them."""
+    wanted = set()
+    for name in names:
+        folder = name[: name.rfind("/") + 1]
+        if name.endswith(("/", "index.html")):
+            for href, rest in re.findall(r'<a href="([^"#]+)([^>]*)>', read(name).decode()):
+                target = folder + unquote(href)
+                wanted.add(f"{target}index.html" if href.endswith("/") else target)
+                wanted.update([f"{target}.metadata"] if "data-core-metadata" in rest else [])
+        elif name.endswith("manifest.json"):
+            for each in json.loads(read(name))["files"]:
+                wanted.add(target := folder + each["artifact"]["name"])
+                wanted.update([f"{target}.metadata"] if each.get("metadata_sha256") else [])
+                wanted.update([f"{target}.publish.attestation"] if each.get("attested") else [])
+    return wanted - set(names)
+
+
+def dead_links_in(folder):
+    names = [str(path) for path in Path(folder).rglob("*") if path.is_file()]
+    return dead_links(names, lambda name: Path(name).read_bytes())
 
 
 def links(page):

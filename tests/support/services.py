@@ -104,9 +104,12 @@ class Gcs(Server):
             == 200
         )
 
-    def names(self):
+    def hashes(self):
         listing = json.loads(self._direct("GET", f"/storage/v1/b/{self.bucket}/o").body)
-        return sorted(item["name"] for item in listing.get("items", ()))
+        return {item["name"]: item.get("md5Hash") for item in listing.get("items", ())}
+
+    def names(self):
+        return sorted(self.hashes())
 
     def state(self):
         return {name: self.read(name) for name in self.names()}
@@ -141,6 +144,11 @@ def fake_gcs():
             yield proxy
 
 
+def password_of(request):
+    login = base64.b64decode(request.headers.get("Authorization", "").removeprefix("Basic "))
+    return login.decode().removeprefix("__token__:")
+
+
 class Pypi(Server):
     """Adds PyPI's token check, its rules for duplicates, and its JSON API."""
 
@@ -153,6 +161,7 @@ class Pypi(Server):
     def reset(self):
         super().reset()
         self.speaks_json, self.deleted, self.uploaded = True, set(), []
+        self.upload_time = None
         for path in self.folder.iterdir():
             path.unlink()
 
@@ -169,6 +178,7 @@ class Pypi(Server):
                     "filename": name,
                     "url": f"/packages/{name}",
                     "size": len(data),
+                    "upload-time": self.upload_time,
                     "hashes": {"sha256": hashlib.sha256(data).hexdigest()},
                 }
                 for name, data in self.state().items()
@@ -179,9 +189,11 @@ class Pypi(Server):
             return json_reply(page, headers=kind) if files else Reply(404)
         return forward(self.backend, request)
 
+    def admits(self, request):
+        return password_of(request) == self.password
+
     def _upload(self, request):
-        token = base64.b64encode(f"__token__:{self.password}".encode()).decode()
-        if request.headers.get("Authorization") != f"Basic {token}":
+        if not self.admits(request):
             return Reply(403, reason="Invalid or non-existent authentication information.")
         name = re.search(rb'name="content"; filename="([^"]+)"', request.body)[1].decode()
         digest = re.search(rb'name="sha256_digest"\r\n\r\n(\w+)', request.body)[1].decode()

@@ -13,6 +13,7 @@ COMMANDS = {
     "stage": "Put passed files in the staging store.",
     "promote": "Publish what a plan's jobs have staged.",
     "publish": "Publish a whole set of files at once.",
+    "yank": "Have installers pass over a version in a store.",
     "prune": "Remove old nightlies from a store.",
     "replay": "Build again exactly as a recorded run did.",
     "shell": "Open a target's build environment.",

@@ -1,9 +1,8 @@
 import click
 
 from wheelyard.cli import options
-from wheelyard.config import values
 from wheelyard.config.request import Request
-from wheelyard.jobs.pruning import prune_project
+from wheelyard.jobs.pruning import prune_projects
 from wheelyard.system import terminal
 from wheelyard.system.units import counted, parse_duration
 
@@ -14,8 +13,11 @@ from wheelyard.system.units import counted, parse_duration
 )
 @click.option(
     "--name",
-    callback=options.parsed_by(values.project_name),
-    help="The project to prune. [default: this one]",
+    "names",
+    multiple=True,
+    callback=options.comma_list(),
+    metavar="NAME,...",
+    help="The projects to prune. [default: this one's]",
 )
 @click.option(
     "--staging-older-than",
@@ -28,14 +30,14 @@ from wheelyard.system.units import counted, parse_duration
 @options.project_option
 @options.with_request()
 def command(
-    request: Request, keep: int, name: str | None, staging_age: float | None, yes: bool
+    request: Request, keep: int, names: tuple[str, ...], staging_age: float | None, yes: bool
 ) -> None:
     """Remove a project's old nightlies from the final store.
 
     Releases stay, and so do the mirrors' versions and each platform's newest wheel.
     """
-    pruned = prune_project(request, name, keep=keep, staging_age=staging_age, delete=yes)
+    pruned = prune_projects(request, names, keep=keep, staging_age=staging_age, delete=yes)
     for uri in pruned.uris:
         terminal.result(f"{'deleted' if yes else 'would delete'} {uri}")
     state = "deleted" if yes else "to delete, with --yes"
-    terminal.say(f"{pruned.project}: {counted(len(pruned.uris), 'file')} {state}")
+    terminal.say(f"{', '.join(pruned.projects)}: {counted(len(pruned.uris), 'file')} {state}")

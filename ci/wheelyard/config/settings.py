@@ -162,12 +162,16 @@ class ReleaseSettings(NetworkSettings):
     staging_uri: str = _as(v.required_store_uri, shared=True)
     final_uri: str = _as(v.required_store_uri, shared=True)
     latest_uri: str = _as(v.store_uri, shared=True)
+    public_url: str = _as(v.web_url, shared=True)
     pypi_enable: bool = _as(v.flag, shared=True)
     pypi_upload_url: str = _as(v.upload_url, shared=True)
     pypi_index_url: str = _as(v.web_url, shared=True)
     pypi_quota: int | None = _as(v.limit)
     extra_indexes: tuple[str, ...] = _as(v.each(v.named_index), shared=True)
     acknowledge: tuple[str, ...] = _as(v.each(v.acknowledgement), shared=True)
+    new_on_index: tuple[str, ...] = _as(v.each(v.project_name))
+    attestations: bool | None = _as(v.flag_or_auto, shared=True)
+    release_assets: tuple[str, ...] = _as(v.each(v.forge_release), shared=True)
     no_upload: bool = _as(v.flag, shared=True)
 
     @property
@@ -204,7 +208,7 @@ MACHINE_OWN = (
 """Facts about one machine, which a plan or a record does not carry to another."""
 
 _PUBLIC_PLACES = (
-    *("WY_FINAL_URI", "WY_LATEST_URI"),
+    *("WY_FINAL_URI", "WY_LATEST_URI", "WY_PUBLIC_URL", "WY_RELEASE_ASSETS"),
     *("WY_PYPI_UPLOAD_URL", "WY_PYPI_INDEX_URL", "WY_EXTRA_INDEXES"),
 )
 RELEASE_NAMES = (

@@ -84,12 +84,12 @@ def store_uri(text: str) -> str:
     if "://" in text and not re.fullmatch(
         r"[a-z][a-z0-9]*://[a-z0-9][a-z0-9._-]*(/[^\r\n]*)?", text
     ):
-        raise ValueError("gs://bucket/prefix, or a folder")
+        raise ValueError("gs://bucket/prefix, s3://bucket/prefix, or a folder")
     return text
 
 
 def required_store_uri(text: str) -> str:
-    return store_uri(matching(r".+", "gs://bucket/prefix, or a folder")(text))
+    return store_uri(matching(r".+", "gs://bucket/prefix, s3://bucket/prefix, or a folder")(text))
 
 
 def web_url(text: str) -> str:
@@ -124,6 +124,10 @@ project_name = matching(
 )
 python_archive = matching(
     r"(?!.*://)[^#]+|.+#sha256=[\da-fA-F]{64}", "auto, none, a path, or a URL with #sha256=HASH"
+)
+forge_release = matching(
+    r"git(hub|lab)(:\w[\w.-]*(/\.?\w[\w.-]*)+)?",
+    "github or gitlab, or as in github:OWNER/REPOSITORY",
 )
 build_number = matching(r"(\d[A-Za-z0-9_.]*)?", "a build tag that starts with a digit, such as 1")
 project_path = matching(r"(?!/|(.*/)?\.\.(/|$)).*", "a path inside the project, relative to it")

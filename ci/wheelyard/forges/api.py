@@ -1,6 +1,5 @@
 """A client for a forge's comments, which each forge's file fills in."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -97,7 +96,7 @@ class CommentApi:
         if response.status_code < 300:
             return response
         problem = f"{method} {url} answered {response.status_code}: {mask(response.text)[:200]}"
-        if (wait := _rate_limit_wait(response, attempt)) is not None:
+        if (wait := retry.rate_limit_wait(response, attempt)) is not None:
             raise retry.Transient(problem, _TRY_LATER, after=wait)
         if response.status_code in (401, 403, 404):
             raise NotAllowed(problem)
@@ -113,20 +112,3 @@ def _decoded(response: requests.Response, kind: type[Answer]) -> Answer:
         raise InfraError(
             f"{response.url} did not answer as a forge does: {error}", "Check the API's address."
         ) from None
-
-
-def _rate_limit_wait(response: requests.Response, attempt: int) -> float | None:
-    headers = response.headers
-    if response.status_code not in (403, 429):
-        return None
-    if (asked := retry.retry_after(headers)) is not None:
-        return asked
-    for prefix in ("X-RateLimit", "RateLimit"):
-        if (
-            headers.get(f"{prefix}-Remaining") == "0"
-            and headers.get(f"{prefix}-Reset", "").isdigit()
-        ):
-            return max(1.0, float(headers[f"{prefix}-Reset"]) - time.time())
-    if response.status_code == 429 or "rate limit" in response.text.lower():
-        return 60.0 * 2.0**attempt
-    return None

@@ -13,14 +13,14 @@ from wheelyard.config.request import Request
 from wheelyard.config.settings import RELEASE_NAMES, Settings
 from wheelyard.errors import UsageError
 from wheelyard.jobs.given.vetting import vet
-from wheelyard.jobs.staging import staged_set
+from wheelyard.jobs.staging import planned_releases, staged_set
 from wheelyard.jobs.stored_settings import recorded_config
 from wheelyard.record.plan import Plan
 from wheelyard.record.run import RunRecord
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.promote import promote
-from wheelyard.release.shipment import Release, Shipment
+from wheelyard.release.shipment import Shipment, releases_of
 from wheelyard.release.staging import GIVEN_FILE, Receipt, StagedSet
 from wheelyard.system import documents
 
@@ -56,19 +56,17 @@ def promote_plan(
     limit = {"size_limit": settings.max_wheel_size} if new_limit else {}
     shipments = {
         (a.name, a.sha256): Shipment(
-            structs.replace(a, **limit), staged.stored(a), receipt.commit, receipt.dirty
+            structs.replace(a, **limit),
+            staged.stored(a),
+            receipt.commit,
+            receipt.dirty,
+            receipt.metadata.get(a.name, b""),
         )
         for receipt in _whole_set(plan, staged)
         for a in receipt.artifacts
     }
-    release = Release(
-        plan.project,
-        plan.version,
-        list(shipments.values()),
-        plan.source.commit_tags,
-        settings.release,
-    )
-    outcome = promote(release, destinations, settings, staged=staged, dry_run=dry_run)
+    releases = planned_releases(plan, list(shipments.values()), settings)
+    outcome = promote(releases, destinations, settings, staged=staged, dry_run=dry_run)
     outcome.require_complete(
         f"wheelyard promote --plan {shlex.quote(str(plan_file))} (with the same options)"
     )
@@ -97,13 +95,13 @@ def publish_files(
 ) -> list[str]:
     vetted = vet(request, paths, None, with_install=with_install, dry_run=dry_run)
     settings = vetted.config.settings
-    release = Release(
-        *vetted.project_and_version,
+    releases = releases_of(
         vetted.shipments,
+        planned={},
         commit_tags=sorted({tag for record in vetted.records for tag in record.source.commit_tags}),
         is_final=settings.release or any(map(_is_a_release, vetted.records)),
     )
-    outcome = promote(release, Destinations(settings, request.output), settings, dry_run=dry_run)
+    outcome = promote(releases, Destinations(settings, request.output), settings, dry_run=dry_run)
     outcome.require_complete("run the same command again")
     return outcome.lines
 

@@ -1,34 +1,36 @@
-"""`prune`: finds the project and its stores, and what is old there."""
+"""`prune`: finds the projects and their stores, and what is old there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from packaging.utils import canonicalize_name
-
 from wheelyard.config.request import Request
-from wheelyard.errors import UsageError
+from wheelyard.jobs.stored_projects import projects_meant
 from wheelyard.release import prune
 from wheelyard.release.destinations import Destinations
-from wheelyard.source.project import static_identity
+from wheelyard.release.manifest import Manifest
 from wheelyard.system import terminal
 
 
 @dataclass(frozen=True)
 class Pruned:
-    project: str
+    projects: list[str]
     uris: list[str]
 
 
-def prune_project(
-    request: Request, name: str | None, *, keep: int, staging_age: float | None, delete: bool
+def prune_projects(
+    request: Request, names: Sequence[str], *, keep: int, staging_age: float | None, delete: bool
 ) -> Pruned:
     settings = request.layers(request.source.resolve()).resolve().settings
     destinations = Destinations(settings, request.output)
-    name = name or settings.nightly_name or static_identity(request.source, is_sdist=False).name
-    project = canonicalize_name(name or _only_project(destinations))
-    if not destinations.final.folders(project):
-        terminal.warn(f"{destinations.final.uri} holds no version of {project}")
-    doomed = prune.old_nightlies(destinations, project, keep)
-    staged = prune.old_staging(destinations.staging, project, staging_age) if staging_age else []
+    projects = projects_meant(request, names, settings, destinations, nightly=True)
+    doomed: dict[Manifest, list[str]] = {}
+    staged: list[str] = []
+    for project in projects:
+        if not destinations.final.folders(project):
+            terminal.warn(f"{destinations.final.uri} holds no version of {project}")
+        doomed |= prune.old_nightlies(destinations, project, keep)
+        if staging_age:
+            staged += prune.old_staging(destinations.staging, project, staging_age)
     if delete:
         destinations.require_allowed(
             [settings.final_uri, *([settings.staging_uri] if staged else [])]
@@ -37,13 +39,4 @@ def prune_project(
         if staging_age:
             prune.delete_staged(destinations.staging, staged)
     uris = [f"{destinations.final.uri}/{path}" for path in prune.paths_of(doomed)]
-    return Pruned(project, uris + [f"{settings.staging_uri}/{path}" for path in staged])
-
-
-def _only_project(destinations: Destinations) -> str:
-    if len(projects := destinations.final.folders("")) != 1:
-        raise UsageError(
-            f"{destinations.final.uri} holds {', '.join(projects) or 'no project'}",
-            "Choose the project with --name, or the store with WY_FINAL_URI.",
-        )
-    return projects[0]
+    return Pruned(projects, uris + [f"{settings.staging_uri}/{path}" for path in staged])

@@ -6,7 +6,7 @@ from wheelyard.config.settings import Config
 from wheelyard.errors import WorkError
 from wheelyard.jobs.passed_files import passed_files
 from wheelyard.jobs.promoting import promote_plan
-from wheelyard.jobs.staging import stage_record
+from wheelyard.jobs.staging import planned_releases, stage_record
 from wheelyard.record.origin import Origin
 from wheelyard.record.output import PLAN
 from wheelyard.record.plan import Plan
@@ -14,7 +14,7 @@ from wheelyard.record.recorder import Recorder
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.promote import rehearse
-from wheelyard.release.shipment import Release, Shipment
+from wheelyard.release.shipment import Shipment
 from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
 
@@ -60,8 +60,8 @@ def publish_run(plan: Plan, recorder: Recorder, config: Config, *, upload: bool)
     files = {(a.name, a.sha256): a for target in record.targets for a in passed_files(target)}
     dirty = origin.dirty or bool(origin.gaps)
     shipments = [Shipment(a, output / a.path, origin.commit, dirty) for a in files.values()]
-    release = Release(plan.project, plan.version, shipments, origin.commit_tags, settings.release)
-    outcome = rehearse(release, Destinations(settings, output), settings)
+    releases = planned_releases(plan, shipments, settings)
+    outcome = rehearse(releases, Destinations(settings, output), settings)
     record.release = [*outcome.lines, "This was a rehearsal: nothing left the output folder."]
     record.release += [f"A real promotion also needs {each} to be staged." for each in plan.expect]
     if _tag_problems(plan, config):

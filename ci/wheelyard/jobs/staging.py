@@ -17,7 +17,7 @@ from wheelyard.record.plan import Plan
 from wheelyard.record.run import Artifact, RunRecord, TaskKind
 from wheelyard.release import preflight
 from wheelyard.release.destinations import Destinations
-from wheelyard.release.shipment import Release
+from wheelyard.release.shipment import Release, Shipment, releases_of
 from wheelyard.release.staging import GIVEN_FILE, Receipt, StagedSet
 from wheelyard.source.gaps import require_whole
 from wheelyard.system import documents, git, terminal
@@ -38,6 +38,16 @@ def staged_set(
     destinations.require_allowed([settings.staging_uri], dirty=dirty or origin.dirty)
     require_whole(origin)
     return StagedSet(destinations.staging, project, version, origin.identity, settings.build_number)
+
+
+def planned_releases(
+    plan: Plan, shipments: Sequence[Shipment], settings: Settings
+) -> list[Release]:
+    """Only a build command can leave wheels of projects that the plan does not name."""
+    facts = plan.source.commit_tags, settings.release
+    if not settings.build_command:
+        return [Release(plan.project, plan.version, shipments, *facts)]
+    return releases_of(shipments, {plan.project: plan.version}, *facts)
 
 
 def stage_output(request: Request, *, dry_run: bool) -> list[str]:
@@ -90,11 +100,13 @@ def stage_files(
     origin = (
         plan.source if plan else Origin("git", "", 0, commit=git.commit_of(request.source) or "")
     )
-    release, destinations = (
-        Release(project, version, shipments),
-        Destinations(settings, request.output),
+    releases = (
+        planned_releases(plan, shipments, settings)
+        if plan
+        else [Release(project, version, shipments)]
     )
-    preflight.refuse(list(preflight.set_problems(release, destinations, settings)))
+    destinations = Destinations(settings, request.output)
+    preflight.refuse(list(preflight.set_problems(releases, destinations, settings)))
     dirty = any(each.dirty for each in shipments)
     staged = staged_set(settings, request.output, project, version, origin, dirty=dirty)
     receipts = [

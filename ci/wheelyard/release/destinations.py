@@ -1,7 +1,7 @@
 """Where a release goes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -19,6 +19,7 @@ from wheelyard.release.stores import open_store, scheme_of
 
 if TYPE_CHECKING:
     from wheelyard.release.publishers.package_index import PackageIndex
+    from wheelyard.release.publishers.publisher import Publisher
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Destinations:
     settings: ReleaseSettings
     output: Path
     is_rehearsal: bool = False
+    _folders: dict[str, list[str]] = field(default_factory=dict, init=False, compare=False)
 
     def rehearsal(self) -> "Destinations":
         """The same release, kept inside the output folder whatever the envs say."""
@@ -38,6 +40,9 @@ class Destinations:
             latest_uri="",
             pypi_enable=False,
             extra_indexes=(),
+            release_assets=(),
+            public_url="",
+            attestations=False,
         )
         return Destinations(local, self.output, is_rehearsal=True)
 
@@ -67,11 +72,24 @@ class Destinations:
 
         return indexes_of(self.settings)
 
+    @cached_property
+    def publishers(self) -> list["Publisher"]:
+        """Every destination that is not a store."""
+        if not self.settings.release_assets:
+            return [*self.indexes]
+        from wheelyard.release.publishers.assets import assets_of
+
+        return [*self.indexes, *assets_of(self.settings)]
+
+    @property
+    def index_url(self) -> str:
+        return (self.settings.public_url or self.final.address).rstrip("/") + "/"
+
     @property
     def public_places(self) -> list[str]:
         """Those that a promotion writes to."""
         stores = filter(None, (self.settings.final_uri, self.settings.latest_uri))
-        return [*stores, *(index.url for index in self.indexes)]
+        return [*stores, *(each.url for each in self.publishers)]
 
     def require_known_stores(self) -> None:
         for uri in (self.settings.staging_uri, self.settings.final_uri, self.settings.latest_uri):
@@ -108,15 +126,20 @@ class Destinations:
                 # Someone has put this store to real use, so what it holds is theirs now.
                 store.delete(rehearsal.JOURNAL)
 
+    def stored_folders(self, project: str) -> list[str]:
+        """Listed once, as only this request grows with the store."""
+        if (name := canonicalize_name(project)) not in self._folders:
+            is_empty = self.holds_only_rehearsals(self.final)
+            self._folders[name] = [] if is_empty else self.final.folders(name)
+        return self._folders[name]
+
     def stored_versions(self, project: str) -> list[Version]:
-        if self.holds_only_rehearsals(self.final):
-            return []
-        return versions_in(self.final.folders(canonicalize_name(project)))
+        return versions_in(self.stored_folders(project))
 
     def released(self, project: str) -> Iterator[Version]:
         """Indexes come first: they can be read without credentials."""
         for index in self.indexes:
-            yield from filter(None, map(version_of_file, index.simple.listing(project)))
+            yield from filter(None, map(version_of_file, index.listing(project)))
         yield from self.stored_versions(project)
 
     def _is_in_output(self, place: str) -> bool:

@@ -11,6 +11,8 @@ from wheelyard.release.store import SECOND_BUILD, Store
 from wheelyard.system import documents
 
 NAME = "manifest.json"
+METADATA, ATTESTATION = ".metadata", ".publish.attestation"
+"""What follows a file's name in the names of its sidecars."""
 
 
 class Published(Struct, frozen=True):
@@ -20,6 +22,11 @@ class Published(Struct, frozen=True):
     """It was built with changes that the commit lacks."""
     published_as: str | UnsetType = UNSET
     """In a mirror that variants share: the version whose folder holds the original."""
+    metadata_sha256: str = ""
+    """Of the sidecar that holds a wheel's METADATA, if it has one."""
+    attested: bool = False
+    yanked: str | None = None
+    """The reason, which may be empty. None if the file is not yanked."""
 
 
 class Manifest(Struct, frozen=True):
@@ -30,6 +37,8 @@ class Manifest(Struct, frozen=True):
     files: tuple[Published, ...] = ()
     retired: tuple[str, ...] = ()
     """In a mirror: the version before's other artifacts, whose names need not hold a version."""
+    withdrawing: tuple[str, ...] = ()
+    """Files that are being deleted. Nobody may list them again until that is done."""
 
     @property
     def folder(self) -> str:
@@ -45,10 +54,14 @@ class Manifest(Struct, frozen=True):
     def adding(self, files: Iterable[Published]) -> "Manifest":
         merged = {each.artifact.name: each for each in self.files}
         for each in files:
-            if merged.setdefault(each.artifact.name, each).artifact.sha256 != each.artifact.sha256:
-                raise WorkError(
-                    f"{each.artifact.name} is already out with other bytes", SECOND_BUILD
-                )
+            name = each.artifact.name
+            if (out := merged.get(name, each)).artifact.sha256 != each.artifact.sha256:
+                raise WorkError(f"{name} is already out with other bytes", SECOND_BUILD)
+            merged[name] = replace(
+                out,
+                metadata_sha256=out.metadata_sha256 or each.metadata_sha256,
+                attested=out.attested or each.attested,
+            )
         return replace(self, files=tuple(merged[name] for name in sorted(merged)))
 
 
@@ -60,7 +73,8 @@ def require_plain_name(name: str, where: str) -> None:
 
 def require_plain_names(manifest: Manifest, where: str) -> None:
     versions = (manifest.version, *map(manifest.version_of, manifest.files))
-    for name in (manifest.project, *versions, *manifest.artifacts, *manifest.retired):
+    files = (*manifest.artifacts, *manifest.retired, *manifest.withdrawing)
+    for name in (manifest.project, *versions, *files):
         require_plain_name(name, where)
 
 

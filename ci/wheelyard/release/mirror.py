@@ -84,6 +84,9 @@ def strangers(final: Store, store: Store, ours: Manifest) -> Iterator[str]:
 def advance(final: Store, store: Store, ours: Manifest) -> str:
     """Returns the version that the mirror in `store` holds afterwards."""
     folder = folder_for(ours)
+    # Only the files are copied. Installers, who need the rest, do not look here.
+    copies = tuple(Published(each.artifact, each.commit, each.dirty) for each in ours.files)
+    ours = replace(ours, files=copies, withdrawing=())
 
     def switched(data: bytes | None) -> bytes | None:
         current = None if data is None else manifests.parse(data, store, folder)

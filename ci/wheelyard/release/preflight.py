@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -14,19 +14,18 @@ from wheelyard.record.run import Artifact
 from wheelyard.release import manifest as manifests
 from wheelyard.release import mirror
 from wheelyard.release.destinations import Destinations
-from wheelyard.release.pages import flat
+from wheelyard.release.pages import index
+from wheelyard.release.publishers.publisher import Publisher, Survey
 from wheelyard.release.shipment import Release, Shipment
 from wheelyard.release.store import SECOND_BUILD, Store, StoredFile, holds, in_parallel
 from wheelyard.release.stored_versions import version_of_file
 from wheelyard.source.versions import tag_versions
-from wheelyard.system import terminal
-from wheelyard.system.units import format_size
 
-if TYPE_CHECKING:
-    from wheelyard.release.publishers.package_index import PackageIndex
-    from wheelyard.release.publishers.simple_api import Listed
 
-_QUOTA_WARNING_RELEASES = 14
+@dataclass(frozen=True)
+class Clearance:
+    surveys: Mapping[Publisher, Survey]
+    attests: bool
 
 
 def refuse(problems: Sequence[str]) -> None:
@@ -43,92 +42,125 @@ def version_problems(project: str, version: str, tags: Sequence[str]) -> Iterato
         yield f"the version is {version}, but the commit is tagged {', '.join(tags)}."
 
 
-def missing_tag(project: str, version: str, tags: Sequence[str]) -> Iterator[str]:
-    """For a real release. A tag counts if it ends in the version, as in v1.3.0 or REL_1_3_0."""
+def tags_naming(project: str, version: str, tags: Sequence[str]) -> list[str]:
+    """A tag counts if it ends in the version, as in v1.3.0 or REL_1_3_0."""
     public = Version(version).public
     spelled = re.compile(
         r"(?<![\d.])(?<!\d[_-])" + "[._-]".join(map(re.escape, public.split("."))) + "$"
     )
-    named = {Version(version), Version(public)} & tag_versions(tags, project)
-    if not named and not any(map(spelled.search, tags)):
+    named = {Version(version), Version(public)}
+    return [tag for tag in tags if named & tag_versions([tag], project) or spelled.search(tag)]
+
+
+def missing_tag(project: str, version: str, tags: Sequence[str]) -> Iterator[str]:
+    """For a real release."""
+    if not tags_naming(project, version, tags):
+        public = Version(version).public
         yield (
             f"the commit has no tag for {public}, and a real release needs one.\n"
             f"Run `git tag v{public}` and start again. In CI, fetch the tags too."
         )
 
 
-def check(
-    release: Release, destinations: Destinations, gate: GateSettings
-) -> Mapping["PackageIndex", Mapping[str, "Listed"]]:
-    """Returns what each index already has."""
-    destinations.require_allowed(
-        destinations.public_places, dirty=any(f.dirty for f in release.files)
-    )
-    refuse([*_final_problems(release, destinations), *set_problems(release, destinations, gate)])
-    problems = list(_staging_problems(release))
-    if not destinations.holds_only_rehearsals(destinations.final):
-        problems += _store_problems(release, destinations.final, gate)
-    if not destinations.holds_only_rehearsals(latest := destinations.latest):
-        problems += (
-            f"{latest.uri}/{name} was not written by wheelyard. Move it away."
-            for name in mirror.strangers(destinations.final, latest, release.manifest)
-        )
-    stored = destinations.stored_versions(release.project)
-    released = dict.fromkeys(stored, destinations.final.uri)
-    problems += [
-        f"{destinations.final.uri} has this version as {each}. Spell it that way."
-        for each in stored
-        if each == Version(release.version) and str(each) != str(Version(release.version))
-    ]
-    listings = {}
-    for index in destinations.indexes:
+def check(releases: Sequence[Release], destinations: Destinations, gate: GateSettings) -> Clearance:
+    """The whole set passes, or none of it."""
+    dirty = any(file.dirty for each in releases for file in each.files)
+    destinations.require_allowed(destinations.public_places, dirty=dirty)
+    refuse([*_final_problems(releases, destinations), *set_problems(releases, destinations, gate)])
+    problems: list[str] = []
+    surveys = {}
+    for publisher in destinations.publishers:
         try:
-            index.credentials()
+            surveys[publisher] = publisher.survey(releases, gate)
+            problems += surveys[publisher].problems
         except WorkError as error:
             problems.append(str(error))
-            continue
-        listing = listings[index] = index.simple.listing(release.project)
-        problems += _index_problems(release, index, listing)
-        released |= dict.fromkeys(filter(None, map(version_of_file, listing)), index.url)
-    version = Version(release.version)
+    attests = False
+    try:
+        attests = _attests(destinations)
+    except WorkError as error:
+        problems.append(str(error))
+    if not destinations.holds_only_rehearsals(final := destinations.final):
+        problems += index.strangers(final, (each.name for each in releases))
+        problems += _store_problems(releases, final, gate)
+    # An index that could not be surveyed has no listing to compare with.
+    for release in releases if surveys.keys() >= set(destinations.indexes) else ():
+        problems += _release_problems(release, destinations, gate)
+    refuse(problems)
+    return Clearance(surveys, attests)
+
+
+def _attests(destinations: Destinations) -> bool:
+    if not (destinations.settings.attestations or destinations.indexes):
+        return False
+    from wheelyard.release import attestations
+
+    return attestations.are_wanted(destinations.settings, destinations.indexes)
+
+
+def _release_problems(
+    release: Release, destinations: Destinations, gate: GateSettings
+) -> Iterator[str]:
+    yield from _staging_problems(release)
+    final, latest, version = destinations.final, destinations.latest, Version(release.version)
+    if not destinations.holds_only_rehearsals(latest):
+        for name in mirror.strangers(final, latest, release.manifest):
+            yield f"{latest.uri}/{name} was not written by wheelyard. Move it away."
+    released = dict.fromkeys(stored := destinations.stored_versions(release.project), final.uri)
+    for each in stored:
+        if each == version and str(each) != str(version):
+            yield f"{final.uri} has this version as {each}. Spell it that way."
+    for place in destinations.indexes:
+        listed = map(version_of_file, place.listing(release.project))
+        released |= dict.fromkeys(filter(None, listed), place.url)
     newest = max((each for each in released if not each.is_devrelease), default=version)
     if version.is_devrelease and newest > version:
-        problems.append(
-            f"the nightly {version} sorts below {newest} at {released[newest]}, "
+        yield (
+            f"the nightly {version} of {release.name} sorts below {newest} at {released[newest]}, "
             "so pip would ignore it.\n"
             "Raise the project's version, or set WY_NIGHTLY_BUMP to patch or minor."
         )
-    refuse(problems)
-    return listings
 
 
-def _final_problems(release: Release, destinations: Destinations) -> list[str]:
-    if not release.is_final:
-        return []
-    facts = release.project, release.version, release.commit_tags
-    # An sdist, or a file built elsewhere, comes with no commit to tag.
-    needs_tag = not destinations.is_rehearsal and any(each.commit for each in release.files)
-    return list(version_problems(*facts)) or list(missing_tag(*facts) if needs_tag else ())
+def _final_problems(releases: Sequence[Release], destinations: Destinations) -> list[str]:
+    """No package of a release may have a dev version, and a tag must name one of them."""
+    finals = [each for each in releases if each.is_final]
+    untagged = []
+    for each in finals:
+        facts = each.project, each.version, each.commit_tags
+        if Version(each.version).is_devrelease:
+            return list(version_problems(*facts))
+        # An sdist, or a file built elsewhere, comes with no commit to tag.
+        needs_tag = not destinations.is_rehearsal and any(f.commit for r in finals for f in r.files)
+        untagged.append(
+            [*version_problems(*facts)] or [*(missing_tag(*facts) if needs_tag else ())]
+        )
+    return untagged[-1] if untagged and all(untagged) else []
 
 
-def set_problems(release: Release, destinations: Destinations, gate: GateSettings) -> Iterator[str]:
-    if len(commits := sorted({each.commit for each in release.files if each.commit})) > 1:
+def set_problems(
+    releases: Sequence[Release], destinations: Destinations, gate: GateSettings
+) -> Iterator[str]:
+    files = [(release, file) for release in releases for file in release.files]
+    if len(commits := sorted({file.commit for _, file in files if file.commit})) > 1:
         yield f"the files come from different commits: {', '.join(c[:12] for c in commits)}."
     hashes: dict[str, str] = {}
-    for artifact in release.artifacts:
+    for release, artifact in ((release, file.artifact) for release, file in files):
         name, version = artifact.name, Version(artifact.version)
-        if canonicalize_name(artifact.project) != canonicalize_name(release.project):
+        if canonicalize_name(artifact.project) != release.name:
             yield f"{name} belongs to {artifact.project}, not to {release.project}."
         elif Version(release.version) not in (version, Version(version.public)):
             yield f"{name} has version {version}, not {release.version}."
         if hashes.setdefault(name, artifact.sha256) != artifact.sha256:
             yield f"there are two different files named {name}."
+        if name.endswith((f".whl{manifests.METADATA}", manifests.ATTESTATION)):
+            yield f"{name} has a name that is kept for sidecars. Leave it out of WY_ARTIFACTS."
         limit = artifact.size_limit
         if artifact.kind != "other" and limit is not None and artifact.size > limit:
             yield f"{name}: {size.over(artifact.size, limit)}. See WY_MAX_WHEEL_SIZE."
         if destinations.settings.has_index and gate.pypi_rules is not False:
             yield from (f"{name}: {fault}" for fault in artifact.pypi_faults)
-    yield from _disagreements(release.artifacts, gate, ())
+    yield from _disagreements([file.artifact for _, file in files], gate, ())
 
 
 def _disagreements(
@@ -152,51 +184,23 @@ def _staging_problems(release: Release) -> Iterator[str]:
     return filter(None, in_parallel(problem, release.files))
 
 
-def _store_problems(release: Release, final: Store, gate: GateSettings) -> Iterator[str]:
-    flat.require_ours(final, final.read(flat.NAME)[0])
-    manifest = manifests.read(final, release.folder)
-    published = manifest.artifacts if manifest else {}
+def _store_problems(releases: Sequence[Release], final: Store, gate: GateSettings) -> Iterator[str]:
+    stored = in_parallel(lambda each: manifests.read(final, each.folder), releases)
+    published = {
+        f"{release.folder}/{name}": artifact
+        for release, manifest in zip(releases, stored, strict=True)
+        for name, artifact in (manifest.artifacts if manifest else {}).items()
+    }
+    ours = {f"{each.folder}/{a.name}": a for each in releases for a in each.artifacts}
 
-    def problem(artifact: Artifact) -> str:
-        name = f"{release.folder}/{artifact.name}"
-        found = final.stat(name)
-        if published.get(artifact.name, artifact).sha256 != artifact.sha256 or (
+    def problem(name: str) -> str:
+        artifact, found = ours[name], final.stat(name)
+        if published.get(name, artifact).sha256 != artifact.sha256 or (
             found and not holds(final, name, found, artifact)
         ):
             return f"{final.uri}/{name} already exists with other bytes.\n{SECOND_BUILD}"
         return ""
 
-    yield from filter(None, in_parallel(problem, release.artifacts))
-    names = {artifact.name for artifact in release.artifacts}
-    others = [artifact for name, artifact in published.items() if name not in names]
-    yield from _disagreements(release.artifacts, gate, others)
-
-
-def _index_problems(
-    release: Release, index: "PackageIndex", listing: Mapping[str, "Listed"]
-) -> Iterator[str]:
-    names = {listed.sha256: name for name, listed in listing.items()}
-    adding = 0
-    for artifact in (each.artifact for each in release.for_indexes):
-        if listed := listing.get(artifact.name):
-            if not index.simple.has(listed, artifact):
-                yield f"{index.url} has {artifact.name} with other bytes.\n{SECOND_BUILD}"
-        elif twin := names.get(artifact.sha256):
-            yield f"{index.url} has the bytes of {artifact.name} under the name {twin}."
-        else:
-            adding += artifact.size
-    if index.quota is None or not adding:
-        return
-    left = index.quota - sum(listed.size for listed in listing.values()) - adding
-    advice = "Delete old nightlies there, or ask for more room and raise WY_PYPI_QUOTA."
-    if left < 0:
-        yield f"{index.url} would be {format_size(-left)} over the project's quota.\n{advice}"
-    else:
-        forecast = (
-            f"{index.url}: {format_size(left)} of the quota will be left, "
-            f"room for {left // adding:,} more like this"
-        )
-        if left // adding < _QUOTA_WARNING_RELEASES:
-            terminal.warn(f"{forecast}. {advice}")
-        else:
-            terminal.say(forecast)
+    yield from filter(None, in_parallel(problem, ours))
+    if others := [artifact for name, artifact in published.items() if name not in ours]:
+        yield from _disagreements(list(ours.values()), gate, others)

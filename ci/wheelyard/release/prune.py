@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import dropwhile
 
 from packaging.version import Version
 
@@ -18,6 +19,18 @@ _STAGED = re.compile(
     r"([^/]+/[^/]+/[^/]+)/(files/[0-9a-f]{64}/[^/]+|receipts/[^/]+\.json|sealed\.json)"
 )
 _DATE = re.compile(r"20\d{6}")
+# The parts of a local label that name a commit, a day or a build, as in +g1a2b3c4.d20260102.
+_CHANGES_NIGHTLY = re.compile(
+    r"(g|git|h|hg|sha|r|rev)?[0-9a-f]{7,}|g(?!cc\d\d?$)[0-9a-f]{3,}|r\d+|dirty"
+)
+
+
+def _variant_of(version: str) -> tuple[str, ...]:
+    """What is left of the local label without them: `cu124`, `rocm6.1`."""
+    parts = (Version(version).local or "").split(".")
+    lasting = (each for each in parts if each and not _CHANGES_NIGHTLY.fullmatch(each))
+    # A number is a count of commits, unless it continues a name.
+    return tuple(dropwhile(str.isdecimal, lasting))
 
 
 def _night_of(version: Version) -> str:
@@ -37,15 +50,16 @@ def choose(
         age = ages.setdefault(_night_of(Version(manifest.version)), len(ages))
         is_mirrored = any(mirror.is_same_version(manifest.version, each) for each in mirrored)
         platforms = {
-            name: {(tag, Version(artifact.version).local) for tag in WheelName.parse(name).tags}
+            name: {(tag, _variant_of(artifact.version)) for tag in WheelName.parse(name).tags}
             for name, artifact in manifest.artifacts.items()
             if artifact.kind == "wheel"
         }
-        if age >= keep and not is_mirrored:
-            # A platform whose builds have been failing keeps the last wheel that it got.
-            names = [name for name in manifest.artifacts if platforms.get(name, set()) <= covered]
-            if names or not manifest.files:
-                doomed[manifest] = names
+        is_old = age >= keep and not is_mirrored
+        # A platform whose builds have been failing keeps the last wheel that it got.
+        names = [n for n in manifest.artifacts if is_old and platforms.get(n, set()) <= covered]
+        names += manifest.withdrawing
+        if names or (is_old and not manifest.files):
+            doomed[manifest] = names
         covered.update(*platforms.values())
     return doomed
 

@@ -4,11 +4,14 @@ A store holds either the one or the other. A rehearsal takes only a store that i
 journal, and writes there what it is about to publish. Nothing else is ever withdrawn.
 """
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from wheelyard.release import manifest as manifests
 from wheelyard.release import mirror, withdrawal
 from wheelyard.release.manifest import Manifest
+from wheelyard.release.pages import index
 from wheelyard.release.store import DOCUMENT, Store, holds, update
 from wheelyard.system import documents
 
@@ -28,14 +31,14 @@ def is_free(store: Store) -> bool:
     return holds_rehearsals(store) or not any(store.files(""))
 
 
-def begin(store: Store, intended: Manifest) -> None:
-    """Takes the place of an earlier rehearsal of the same version."""
-    earlier = _journal(store)
+def begin(store: Store, intended: Sequence[Manifest]) -> None:
+    """Takes the place of earlier rehearsals of the same versions."""
+    earlier, folders = _journal(store), {each.folder for each in intended}
     for manifest in earlier:
-        if manifest.folder == intended.folder:
+        if manifest.folder in folders:
             _withdraw(store, manifest)
-    kept = (each for each in earlier if each.folder != intended.folder)
-    journal = documents.encode(Journal(documents.FORMAT, (*kept, intended)))
+    kept = (each for each in earlier if each.folder not in folders)
+    journal = documents.encode(Journal(documents.FORMAT, (*kept, *intended)))
     update(store, JOURNAL, lambda _: journal, DOCUMENT)
 
 
@@ -43,6 +46,7 @@ def end_all(store: Store) -> None:
     """Makes room for a real publication."""
     for manifest in _journal(store):
         _withdraw(store, manifest)
+    index.remove(store)
     store.delete(JOURNAL)
 
 

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from wheelyard.errors import WorkError
 from wheelyard.record.run import Artifact
 from wheelyard.release.manifest import require_plain_name
+from wheelyard.release.shipment import metadata_in
 from wheelyard.release.store import (
     DOCUMENT,
     SECOND_BUILD,
@@ -36,6 +38,8 @@ class Receipt(Struct, frozen=True):
     commit: str
     dirty: bool
     artifacts: tuple[Artifact, ...]
+    metadata: dict[str, bytes] = {}
+    """Each wheel's METADATA, by the wheel's name, so that promotion need not download it."""
 
 
 class Seal(Struct, frozen=True):
@@ -80,7 +84,10 @@ class StagedSet:
 
         def write(receipt: Receipt) -> None:
             name = f"{self.folder}/receipts/{receipt.id}.json"
-            update(self.store, name, lambda _: documents.encode(receipt), DOCUMENT)
+            wheels = (each for each in receipt.artifacts if each.kind == "wheel")
+            metadata = {each.name: metadata_in(paths[each.sha256]) for each in wheels}
+            data = documents.encode(replace(receipt, metadata=metadata))
+            update(self.store, name, lambda _: data, DOCUMENT)
 
         in_parallel(write, receipts)
 

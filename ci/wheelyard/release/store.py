@@ -16,6 +16,8 @@ from wheelyard.system.files import sha256_of
 
 ABSENT = ""
 """The generation of a name that nothing has."""
+DELETE = b""
+"""What a change returns to `update` to have the document removed."""
 SECOND_BUILD = (
     "Published files are never replaced. To ship a second build of this version, set "
     "WY_BUILD_NUMBER=1 (or the next number), and WY_SDIST=0 if the sdist is already out."
@@ -47,6 +49,10 @@ class Serving:
     cache_seconds: int | None = None
     """None leaves it to the service. A name that gets new content needs a short life."""
 
+    @property
+    def cache_control(self) -> str:
+        return "" if self.cache_seconds is None else f"max-age={self.cache_seconds}"
+
 
 _SHORT_LIFE_SECONDS = 30
 FIXED_FILE = Serving("application/octet-stream")
@@ -60,6 +66,16 @@ class Store(Protocol):
 
     uri: str
     pause: float
+
+    @property
+    def address(self) -> str:
+        """The URL at which installers find the root, if they are allowed in."""
+
+    def slash_name(self, folder: str) -> str | None:
+        """The object that a bucket serves at the folder's URL, where it looks for no index.html.
+
+        It can be read, written and deleted, but `files` leaves it out.
+        """
 
     def stat(self, name: str) -> Stored | None: ...
 
@@ -98,8 +114,8 @@ class Store(Protocol):
     def folders(self, folder: str) -> list[str]:
         """The last part of the name of each folder directly inside."""
 
-    def delete(self, name: str) -> None:
-        """A name that is already gone is no error."""
+    def delete(self, name: str, generation: str | None = None) -> None:
+        """A name that is already gone is no error. With None, whatever it holds is deleted."""
 
     def clear_leftovers(self) -> None:
         """Removes what killed writers have left half written, and nothing of a live one's."""
@@ -184,10 +200,13 @@ def update(
     """Applies `change` to a document, again if another writer got there first. None leaves it."""
     for attempt in range(_UPDATE_ATTEMPTS):
         old, generation = store.read(name)
-        if (new := change(old)) is None or new == old:
+        if (new := change(old)) is None or new == (old or DELETE):
             return
         try:
-            store.write(name, new, generation, serving)
+            if new == DELETE:
+                store.delete(name, generation)
+            else:
+                store.write(name, new, generation, serving)
             return
         except Changed:
             process.pause(store.pause * random.uniform(0, min(attempt + 1, 5)))

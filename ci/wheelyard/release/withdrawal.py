@@ -1,64 +1,51 @@
-"""Takes files out of a store, and keeps manifests and links true to the files that are there.
+"""Takes files out of a store.
 
-A promotion may put a file back while it is being withdrawn. So whoever changes a manifest or the
-page looks at the files afterwards, and the last to finish leaves all three in agreement.
+Manifests mark them first, then the pages drop them, then they are deleted, and then the marks go.
+A promotion lists no file that is marked, so no link can come back while its file is being deleted.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from wheelyard.release import manifest as manifests
-from wheelyard.release.manifest import Manifest
-from wheelyard.release.pages import flat
-from wheelyard.release.store import DOCUMENT, Store, in_parallel, update
+from wheelyard.release.pages import index
+from wheelyard.release.store import DELETE, DOCUMENT, Store, in_parallel, update
+from wheelyard.release.stored_versions import versions_in
 from wheelyard.system import documents
 
 
 def withdraw(store: Store, doomed: Mapping[str, Collection[str]]) -> None:
-    """`doomed` has file names by folder. Links go first and manifests last, so a rerun finishes."""
-    known = in_parallel(lambda folder: manifests.read(store, folder), doomed)
-    paths = [f"{folder}/{name}" for folder, names in doomed.items() for name in names]
-    flat.unlink(store, set(paths))
-    in_parallel(store.delete, paths)
-    for folder, manifest in zip(doomed, known, strict=True):
-        if manifest:
-            realign(store, folder, manifest)
-
-
-def names_in(store: Store, folder: str) -> set[str]:
-    """Without the manifest."""
-    return {name.removeprefix(f"{folder}/") for name, _ in store.files(folder)} - {manifests.NAME}
-
-
-def realign(store: Store, folder: str, known: Manifest) -> None:
-    """Has the manifest and the page list those of the known files that exist, and no others."""
-    settled: set[str] | None = None
-    while (present := names_in(store, folder)) != settled:
-        known = _list_only(store, folder, known, present)
+    """`doomed` has file names by folder. After a kill, the marks show what is left to do."""
+    in_parallel(lambda each: _mark(store, *each, is_done=False), doomed.items())
+    changed: dict[str, list[str]] = {}
+    for project, _, version in (folder.partition("/") for folder in doomed):
         # A mirror's copies have no links.
-        if folder == known.folder and (left := _only(known, present)).files:
-            flat.link(store, left)
-        settled = present
+        if versions_in([version]):
+            changed.setdefault(project, []).append(version)
+    if changed:
+        index.refresh(store, changed, insist=True)
+    delete_with_sidecars(store, (f"{at}/{name}" for at, names in doomed.items() for name in names))
+    in_parallel(lambda each: _mark(store, *each, is_done=True), doomed.items())
 
 
-def _list_only(store: Store, folder: str, known: Manifest, present: set[str]) -> Manifest:
-    """Returns all that is known, with what the stored manifest has added."""
+def delete_with_sidecars(store: Store, paths: Iterable[str]) -> None:
+    def delete(path: str) -> None:
+        for suffix in (manifests.ATTESTATION, manifests.METADATA, ""):
+            store.delete(path + suffix)
 
-    def listed(data: bytes | None) -> bytes | None:
-        nonlocal known
-        if data is not None:
-            stored = manifests.parse(data, store, folder)
-            known = stored.adding(_only(known, known.artifacts.keys() - stored.artifacts).files)
-        flat.unlink(store, {f"{folder}/{name}" for name in known.artifacts.keys() - present})
-        left = _only(known, present)
-        return documents.encode(left) if left.files else None
-
-    update(store, name := f"{folder}/{manifests.NAME}", listed, DOCUMENT)
-    if not present & known.artifacts.keys():
-        store.delete(name)
-    return known
+    in_parallel(delete, paths)
 
 
-def _only(manifest: Manifest, names: Collection[str]) -> Manifest:
-    return replace(manifest, files=tuple(f for f in manifest.files if f.artifact.name in names))
+def _mark(store: Store, folder: str, names: Collection[str], *, is_done: bool) -> None:
+    def marked(data: bytes | None) -> bytes | None:
+        if data is None:
+            return None
+        manifest = manifests.parse(data, store, folder)
+        files = tuple(each for each in manifest.files if each.artifact.name not in names)
+        marks = set(manifest.withdrawing)
+        marks = marks.difference(names) if is_done else marks.union(names)
+        left = replace(manifest, files=files, withdrawing=tuple(sorted(marks)))
+        return documents.encode(left) if files or marks else DELETE
+
+    update(store, f"{folder}/{manifests.NAME}", marked, DOCUMENT)

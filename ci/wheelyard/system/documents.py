@@ -13,6 +13,10 @@ MAX_BYTES = 64 * 2**20
 Document = TypeVar("Document")
 
 
+class NewerFormat(UsageError):
+    """The file is sound, but a later wheelyard wrote it."""
+
+
 class _Versioned(msgspec.Struct):
     format: int
 
@@ -26,7 +30,7 @@ def decode(data: bytes, kind: type[Document], where: str) -> Document:
         text = data.decode("utf-8-sig")
         version = msgspec.json.decode(text, type=_Versioned).format
         if version > FORMAT:
-            raise UsageError(
+            raise NewerFormat(
                 f"{where} has format {version}, and this wheelyard reads up to {FORMAT}",
                 "Upgrade wheelyard.",
             )

@@ -8,6 +8,7 @@ from wheelyard.errors import InfraError
 from wheelyard.system import process, terminal
 
 if TYPE_CHECKING:
+    from requests import Response
     from tenacity import RetryCallState
 
 ATTEMPTS = 6
@@ -67,3 +68,21 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return float(asked)
     date = parsedate_tz(asked)
     return max(0.0, mktime_tz(date) - time.time()) if date else None
+
+
+def rate_limit_wait(response: "Response", attempt: int) -> float | None:
+    """The wait that a forge asks for, or None if it is not limiting us."""
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if (asked := retry_after(headers)) is not None:
+        return asked
+    for prefix in ("X-RateLimit", "RateLimit"):
+        if (
+            headers.get(f"{prefix}-Remaining") == "0"
+            and headers.get(f"{prefix}-Reset", "").isdigit()
+        ):
+            return max(1.0, float(headers[f"{prefix}-Reset"]) - time.time())
+    if response.status_code == 429 or "rate limit" in response.text.lower():
+        return 60.0 * 2.0**attempt
+    return None

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
-from packaging.version import Version
 
 from wheelyard.config.layers import Layers, is_default
 from wheelyard.config.request import Request
@@ -17,7 +16,7 @@ from wheelyard.jobs.given.testing import run_tests
 from wheelyard.jobs.passed_files import recorded
 from wheelyard.record.run import Artifact, RunRecord
 from wheelyard.release import preflight
-from wheelyard.release.shipment import Shipment
+from wheelyard.release.shipment import Shipment, version_of
 from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
 from wheelyard.wheel import dirty_mark
@@ -35,10 +34,7 @@ class Vetted:
 
     @property
     def project_and_version(self) -> tuple[str, str]:
-        first = self.shipments[0].artifact
-        versions = {Version(each.artifact.version) for each in self.shipments}
-        version = Version(first.version)
-        return first.project, str(version) if len(versions) == 1 else version.public
+        return self.shipments[0].artifact.project, version_of(self.shipments)
 
 
 def vet(

@@ -1,15 +1,21 @@
-"""Reads what an index already has."""
+"""Reads what an index already has.
+
+Some indexes let an upload replace a file, so a listing that is not found must not pass for an
+empty one. A project counts as absent only where the index's own list of projects is found.
+"""
 
 import hashlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import pypi_simple
 import requests
+from lxml import html
 from packaging.utils import canonicalize_name
 
 from wheelyard.config.settings import NetworkSettings
@@ -19,7 +25,14 @@ from wheelyard.system import http
 from wheelyard.system.retry import Transient, is_transient, retry_after, retrying
 
 _MAX_REDIRECTS = 10
+_START_OF_ROOT = 64 * 2**10
 _AGAIN = "Run the same command again."
+
+Login = tuple[str, str]
+
+
+class _Refused(WorkError):
+    """The index will not show the page."""
 
 
 @dataclass(frozen=True)
@@ -27,19 +40,43 @@ class Listed:
     url: str
     sha256: str
     size: int
+    requires_python: str = ""
+    yanked: bool = False
+    uploaded: datetime | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class SimpleApi:
-    url: str
+    urls: Sequence[str]
+    """Where it may be. Once it is found, only that place."""
     network: NetworkSettings
     verify: str | bool
-    credentials_for: Callable[[str], tuple[str, str] | None]
-    """Asked only for a URL that has refused us."""
+    login_for: Callable[[str, bool], Login | None]
+    """Takes a URL, and whether that has asked for one. If it has not, none is looked up."""
+    new_projects: Collection[str] = ()
+    """Those that the user says are absent, for an index that has no list of projects."""
+    is_found: bool = False
 
     def listing(self, project: str) -> dict[str, Listed]:
-        url = f"{self.url.rstrip('/')}/{canonicalize_name(project)}/"
-        return retrying(partial(self._listing, url, project), pause=self.network.retry_pause)
+        name = canonicalize_name(project)
+        for root in (each.rstrip("/") + "/" for each in self.urls):
+            files = retrying(partial(self._files, root, name), pause=self.network.retry_pause)
+            if (
+                files is not None
+                or self.is_found
+                or retrying(partial(self._lists_projects, root), pause=self.network.retry_pause)
+            ):
+                self.urls, self.is_found = [root], True
+                return files or {}
+        if name in map(canonicalize_name, self.new_projects):
+            return {}
+        raise WorkError(
+            f"there is no listing of {name}, or of any project, at {' or '.join(self.urls)}, "
+            "so an upload might replace a published file",
+            "Give the URL that pip uses, in WY_PYPI_INDEX_URL or after a comma in "
+            "WY_EXTRA_INDEXES. If that is the one, and this is the project's first upload there, "
+            f"add --set WY_NEW_ON_INDEX={name} this once.",
+        )
 
     def has(self, listed: Listed, artifact: Artifact) -> bool:
         digest = listed.sha256.lower() or retrying(
@@ -47,19 +84,51 @@ class SimpleApi:
         )
         return digest == artifact.sha256
 
-    def _listing(self, url: str, project: str) -> dict[str, Listed]:
-        with self._session(url, pypi_simple.ACCEPT_JSON_PREFERRED) as session:
+    def _files(self, root: str, name: str) -> dict[str, Listed] | None:
+        with self._session(url := f"{root}{name}/", pypi_simple.ACCEPT_JSON_PREFERRED) as session:
             if not (response := self._get(session, url, is_file=False)):
-                return {}
+                return None
+            text = response.text
         try:
             with warnings.catch_warnings(action="ignore"):
-                page = pypi_simple.ProjectPage.from_response(response, project)
+                page = pypi_simple.ProjectPage.from_response(response, name)
         except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
             raise InfraError(f"{response.url} is not a valid simple API page: {error}") from None
-        return {
-            each.filename: Listed(each.url, each.digests.get("sha256", ""), each.size or 0)
+        files = {
+            each.filename: Listed(
+                each.url,
+                each.digests.get("sha256", ""),
+                each.size or 0,
+                each.requires_python or "",
+                each.is_yanked,
+                each.upload_time,
+            )
             for each in page.packages
+            if each.package_type
         }
+        # A login form, or a site that answers every address with its front page, is no listing.
+        is_listing = files or page.repository_version or "links for" in text.lower()
+        return files if is_listing else None
+
+    def _lists_projects(self, root: str) -> bool:
+        """Only the start is read, as a mirror of PyPI lists many megabytes of them."""
+        with self._session(root, pypi_simple.ACCEPT_JSON_PREFERRED) as session:
+            try:
+                response = self._get(session, root, is_file=False)
+            except _Refused:
+                return False
+            if not response or response.url.rstrip("/") != root.rstrip("/"):
+                return False
+            with response:
+                start = next(response.iter_content(_START_OF_ROOT), b"")
+        if "json" in response.headers.get("Content-Type", ""):
+            return b'"projects"' in start
+        page = html.fromstring(b"<html>" + start + b"<p></html>")
+        if links := [(each.get("href", ""), each.text_content()) for each in page.iter("a")]:
+            names = ((href.rstrip("/").rpartition("/")[2], text.strip()) for href, text in links)
+            named = sum(canonicalize_name(last) == canonicalize_name(text) for last, text in names)
+            return 2 * named > len(links) and not page.xpath("//form|//script")
+        return b"pypi:repository-version" in start or "simple" in page.text_content().lower()
 
     def _sha256(self, url: str) -> str:
         digest = hashlib.sha256()
@@ -83,14 +152,13 @@ class SimpleApi:
         self, session: requests.Session, url: str, *, is_file: bool
     ) -> requests.Response | None:
         """None if the index does not have it."""
+        was_missing = False
         for _ in range(_MAX_REDIRECTS):
-            response = session.get(url, allow_redirects=is_file, stream=is_file)
+            response = session.get(url, allow_redirects=is_file, stream=True)
             if (status := response.status_code) == 200:
                 return response
             response.close()
             problem = f"{url} answered {status} {response.reason}"
-            if status == 404:
-                return None
             if response.is_redirect:
                 url = urljoin(url, response.headers["Location"])
                 # A private index sends the projects that it lacks on to PyPI.
@@ -98,8 +166,15 @@ class SimpleApi:
                     return None
             elif is_transient(status):
                 raise Transient(problem, _AGAIN, after=retry_after(response.headers))
-            elif status in (401, 403) and not session.auth and (own := self.credentials_for(url)):
-                session.auth = own
+            elif (
+                # A 404 may be how it hides a private project from strangers.
+                status in (401, 403, 404)
+                and not session.auth
+                and (login := self.login_for(url, status != 404))
+            ):
+                session.auth, was_missing = login, status == 404
+            elif status == 404 or was_missing:
+                return None
             else:
-                raise WorkError(problem, "Check the index URL and the credentials.")
+                raise _Refused(problem, "Check the index URL and the credentials.")
         raise InfraError(f"{url} redirects without end", "Check the index URL.")

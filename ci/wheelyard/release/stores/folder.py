@@ -28,6 +28,13 @@ class FolderStore:
     def __init__(self, uri: str, network: NetworkSettings) -> None:
         self.uri, self._root = uri, Path(uri)
 
+    @property
+    def address(self) -> str:
+        return self._root.absolute().as_uri()
+
+    def slash_name(self, folder: str) -> str | None:
+        return None
+
     def stat(self, name: str) -> Stored | None:
         path = self._path(name)
         try:
@@ -93,10 +100,12 @@ class FolderStore:
         inside = self._path(folder).glob("*")
         return sorted(path.name for path in inside if path.is_dir() and not path.is_symlink())
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, generation: str | None = None) -> None:
         if not self._root.is_dir():
             return
         with locked(self._path("")):
+            if generation and (found := self.stat(name)) and found.generation != generation:
+                raise Changed
             self._path(name).unlink(missing_ok=True)
             with suppress(OSError):
                 for parent in Path(name).parents[:-1]:

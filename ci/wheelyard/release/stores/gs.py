@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-import io
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,25 +22,16 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 from wheelyard.config.settings import NetworkSettings
 from wheelyard.errors import InfraError, WorkError
 from wheelyard.release.store import ABSENT, Changed, Serving, Store, Stored, changed_on_the_way
+from wheelyard.release.stores._buckets import Bucket, Watched
 from wheelyard.system import http, process
 from wheelyard.system.retry import Transient, retrying
 
 # The client holds a chunk in memory, and its own default is 100 MiB.
 _CHUNK_BYTES = 16 * 2**20
 _RETRY_BUDGET_IN_PAUSES = 120
+_POLICY = re.compile(r"uniform bucket.level access|violates constraint", re.IGNORECASE)
 
 Result = TypeVar("Result")
-
-
-class _Watched(io.BufferedReader):
-    def __init__(self, path: Path, advance: Callable[[int], None]) -> None:
-        super().__init__(io.FileIO(path))
-        self._advance = advance
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        self._advance(len(data))
-        return data
 
 
 def _client(timeout: float) -> Any:
@@ -51,19 +42,22 @@ def _client(timeout: float) -> Any:
     return storage.Client(None, credentials, _http=http.with_deadline(session, timeout))
 
 
-class GcsStore:
+class GcsStore(Bucket):
     scheme = "gs"
     credentials = ("GOOGLE_APPLICATION_CREDENTIALS",)
 
     def __init__(self, uri: str, network: NetworkSettings) -> None:
-        self.uri, self.pause = uri.rstrip("/"), network.retry_pause
-        bucket, _, prefix = self.uri.removeprefix(f"{self.scheme}://").partition("/")
-        self._prefix = f"{prefix}/" if prefix else ""
+        super().__init__(uri, network)
         # The client's own retries stay, because only they can resume an upload part-way.
         retry = DEFAULT_RETRY.with_delay(initial=self.pause, maximum=self.pause * 30)
         budget = max(self.pause * _RETRY_BUDGET_IN_PAUSES, 2.0)
         self._patience = {"timeout": network.network_timeout, "retry": retry.with_timeout(budget)}
-        self._bucket = self._guarded(partial(_client, network.network_timeout)).bucket(bucket)
+        client = self._guarded(partial(_client, network.network_timeout))
+        self._bucket = client.bucket(self._name)
+
+    @property
+    def address(self) -> str:
+        return self._address_at(self._bucket.client.api_endpoint)
 
     def stat(self, name: str) -> Stored | None:
         if not (blob := self._existing(name)):
@@ -116,7 +110,7 @@ class GcsStore:
         blob = self._new(name, sha256, serving)
         # With this the service refuses damaged bytes, before any reader can see them.
         blob.crc32c = base64.b64encode(crc.digest()).decode()
-        with _Watched(path, advance) as watched:
+        with Watched(path, advance) as watched:
             self._call(
                 blob.upload_from_file,
                 watched,
@@ -154,7 +148,8 @@ class GcsStore:
     def files(self, folder: str) -> Iterator[tuple[str, float]]:
         listing = self._bucket.list_blobs(prefix=self._below(folder), **self._patience)
         for blob in self._guarded(lambda: list(listing)):
-            yield blob.name.removeprefix(self._prefix), blob.updated.timestamp()
+            if not blob.name.endswith("/"):
+                yield blob.name.removeprefix(self._prefix), blob.updated.timestamp()
 
     def folders(self, folder: str) -> list[str]:
         listing = self._bucket.list_blobs(
@@ -163,18 +158,19 @@ class GcsStore:
         pages = self._guarded(lambda: list(listing.pages))
         return sorted({name.split("/")[-2] for page in pages for name in page.prefixes})
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, generation: str | None = None) -> None:
         def delete() -> None:
             with suppress(api.NotFound):
-                self._bucket.delete_blob(self._prefix + name, **self._patience)
+                self._bucket.delete_blob(
+                    self._prefix + name,
+                    if_generation_match=int(generation) if generation else None,
+                    **self._patience,
+                )
 
-        self._guarded(delete)
+        self._guarded(delete, is_conditional=bool(generation))
 
     def clear_leftovers(self) -> None:
         """An upload that was never finished is no object, and expires by itself."""
-
-    def _below(self, folder: str) -> str:
-        return self._prefix + (f"{folder}/" if folder else "")
 
     def _existing(self, name: str) -> Any:
         return self._call(self._bucket.get_blob, self._prefix + name)
@@ -183,19 +179,28 @@ class GcsStore:
         blob = self._bucket.blob(self._prefix + name, chunk_size=_CHUNK_BYTES)
         blob.metadata = {"sha256": sha256}
         blob.content_type = serving.content_type
-        if serving.cache_seconds is not None:
-            blob.cache_control = f"max-age={serving.cache_seconds}"
+        if serving.cache_control:
+            blob.cache_control = serving.cache_control
         return blob
 
     def _call(self, method: Callable[..., Any], *args: object, **options: object) -> Any:
-        return self._guarded(partial(method, *args, **options, **self._patience))
+        call = partial(method, *args, **options, **self._patience)
+        return self._guarded(call, is_conditional="if_generation_match" in options)
 
-    def _guarded(self, call: Callable[[], Result]) -> Result:
+    def _guarded(self, call: Callable[[], Result], *, is_conditional: bool = False) -> Result:
         """Ctrl-C gets past the client's sleeps, and its errors become ours."""
         try:
             return http.interruptible(call)
-        except api.PreconditionFailed:
-            raise Changed from None
+        except api.PreconditionFailed as error:
+            # The service also answers 412 to a request that breaks one of its policies.
+            if is_conditional and not _POLICY.search(str(error)):
+                raise Changed from None
+            raise WorkError(
+                f"{self.uri} refused: {error}",
+                "Federated credentials, as CI uses, need uniform access: run `gcloud storage "
+                f"buckets update gs://{self._name} --uniform-bucket-level-access`. "
+                "If it is on, look at the organisation's policies.",
+            ) from None
         except (auth.DefaultCredentialsError, auth.RefreshError, auth.OAuthError) as error:
             raise WorkError(
                 f"there are no working Google credentials for {self.uri}: {error}",
