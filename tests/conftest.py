@@ -117,6 +117,27 @@ def s3(running_s3, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def running_warehouse(tmp_path_factory):
+    from support.services import fake_pypi
+    from support.trusted import Warehouse
+
+    with fake_pypi(tmp_path_factory.mktemp("warehouse"), Warehouse) as server:
+        yield server
+
+
+@pytest.fixture
+def warehouse(running_warehouse, monkeypatch):
+    """An index that is taken for PyPI's, and has trusted publishing."""
+    from support.trusted import stand_in
+
+    running_warehouse.reset()
+    monkeypatch.setenv("WY_PYPI_ENABLE", "1")
+    monkeypatch.setenv("WY_PYPI_UPLOAD_URL", url := f"{running_warehouse.url}/")
+    running_warehouse.signer = stand_in(monkeypatch, url)
+    return running_warehouse
+
+
+@pytest.fixture(scope="session")
 def running_pypi(tmp_path_factory):
     from support.services import fake_pypi
 

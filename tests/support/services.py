@@ -7,14 +7,18 @@ import json
 import re
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
+import requests
+
 from support.http import Reply, Request, Server, forward, json_reply
-from support.processes import free_port, is_listening, serving
+from support.processes import free_port, is_listening, run, serving
 
 PAGE_SIZE = 200
+DEVPI_PASSWORD = "devpi-test-password"
 
 
 class Gcs(Server):
@@ -161,7 +165,7 @@ class Pypi(Server):
     def reset(self):
         super().reset()
         self.speaks_json, self.deleted, self.uploaded = True, set(), []
-        self.upload_time = None
+        self.upload_time = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         for path in self.folder.iterdir():
             path.unlink()
 
@@ -239,6 +243,20 @@ def pypiserver(folder):
 
 
 @contextmanager
-def fake_pypi(folder):
-    with pypiserver(folder) as port, Pypi(port, folder).listening() as proxy:
+def fake_pypi(folder, kind=Pypi):
+    with pypiserver(folder) as port, kind(port, folder).listening() as proxy:
         yield proxy
+
+
+@contextmanager
+def devpi(folder):
+    """Yields the URL of a new index of the user `team`, with devpi's defaults, but no mirror."""
+    programs, port = Path(sys.executable).parent, free_port()
+    run(programs / "devpi-init", "--serverdir", folder, "--no-root-pypi")
+    argv = [programs / "devpi-server", "--serverdir", folder, "--offline-mode"]
+    with serving([*argv, "--host", "127.0.0.1", "--port", port], lambda: is_listening(port)):
+        user, options = f"http://127.0.0.1:{port}/team", {"timeout": 120}
+        requests.put(user, json={"password": DEVPI_PASSWORD}, **options).raise_for_status()
+        login = ("team", DEVPI_PASSWORD)
+        requests.put(f"{user}/dev", json={"bases": []}, auth=login, **options).raise_for_status()
+        yield f"{user}/dev/"

@@ -43,11 +43,12 @@ def staged_set(
 def planned_releases(
     plan: Plan, shipments: Sequence[Shipment], settings: Settings
 ) -> list[Release]:
-    """Only a build command can leave wheels of projects that the plan does not name."""
+    """A build command, which any package may have, can leave projects that no plan names."""
     facts = plan.source.commit_tags, settings.release
-    if not settings.build_command:
+    if not (plan.packages or settings.build_command):
         return [Release(plan.project, plan.version, shipments, *facts)]
-    return releases_of(shipments, {plan.project: plan.version}, *facts)
+    versions = {each.project: each.version for each in plan.packages}
+    return releases_of(shipments, {plan.project: plan.version} | versions, *facts)
 
 
 def stage_output(request: Request, *, dry_run: bool) -> list[str]:
