@@ -63,7 +63,7 @@ def served(request, monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
     monkeypatch.setenv("UV_PYTHON", sys.executable)
-    monkeypatch.setenv("UV_DEFAULT_INDEX", "http://127.0.0.1:9/")
+    monkeypatch.setenv("UV_INDEX_URL", "http://127.0.0.1:9/")
     for name in ("PIP_NO_CACHE_DIR", "UV_NO_CACHE", "UV_NO_SYSTEM_CONFIG"):
         monkeypatch.setenv(name, "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", os.getcwd())
@@ -186,11 +186,10 @@ def test_somebody_elses_project_page_is_left_alone(cli):
     assert [path.name for path in STORE.rglob("*.*")] == ["index.html"]
 
 
-@pytest.mark.slow
+@pytest.mark.system
 def test_requests_do_not_grow_with_the_store(cli, gcs, monkeypatch):
-    """Listings come in pages of 1,000, as the real service's do."""
+    """The real service would take three more, as it lists 1,000 folders to a page."""
     monkeypatch.setenv("WY_FINAL_URI", f"{gcs.uri}/final")
-    monkeypatch.setattr("support.services.PAGE_SIZE", 1000)
 
     def requests_with(versions, number):
         for version in (f"1.dev{each}" for each in versions):
@@ -210,7 +209,7 @@ def test_requests_do_not_grow_with_the_store(cli, gcs, monkeypatch):
 
     few, many = requests_with(range(9), 0), requests_with(range(9, 2997), 2)
     print(f"{few} requests with 10 versions, {many} with 3,000")
-    assert many <= few + 3
+    assert many == few
     assert len(links(gcs.read("final/demo/"))) == 3001
 
 

@@ -252,11 +252,11 @@ def fake_pypi(folder, kind=Pypi):
 def devpi(folder):
     """Yields the URL of a new index of the user `team`, with devpi's defaults, but no mirror."""
     programs, port = Path(sys.executable).parent, free_port()
-    run(programs / "devpi-init", "--serverdir", folder, "--no-root-pypi")
+    options = ["--no-root-pypi", "--root-passwd", DEVPI_PASSWORD]
+    run(programs / "devpi-init", "--serverdir", folder, *options)
     argv = [programs / "devpi-server", "--serverdir", folder, "--offline-mode"]
     with serving([*argv, "--host", "127.0.0.1", "--port", port], lambda: is_listening(port)):
-        user, options = f"http://127.0.0.1:{port}/team", {"timeout": 120}
-        requests.put(user, json={"password": DEVPI_PASSWORD}, **options).raise_for_status()
-        login = ("team", DEVPI_PASSWORD)
-        requests.put(f"{user}/dev", json={"bases": []}, auth=login, **options).raise_for_status()
+        user, login = f"http://127.0.0.1:{port}/team", ("root", DEVPI_PASSWORD)
+        for url, fields in ((user, {"password": DEVPI_PASSWORD}), (f"{user}/dev", {"bases": []})):
+            requests.put(url, json=fields, auth=login, timeout=120).raise_for_status()
         yield f"{user}/dev/"
