@@ -15,7 +15,7 @@ def publish(cli, *arguments, status=0):
     return cli("publish", "--no-install", *arguments, status=status)
 
 
-@pytest.mark.slow
+@pytest.mark.system
 def test_devpi_keeps_its_file_although_it_would_let_us_replace_it(cli, tmp_path, monkeypatch):
     first = make_wheel("first", version="1.0.dev1")
     second = make_wheel("second", version="1.0.dev1", files={"demo/__init__.py": "other = 1"})
