@@ -1,6 +1,7 @@
 """A store as installers see it."""
 
 import hashlib
+import json
 import os
 import shlex
 import shutil
@@ -23,6 +24,7 @@ from support.releases import (
     destinations,
     links,
     set_of_three,
+    staged_plan,
     staged_set_of_three,
 )
 from support.wheels import contents, make_sdist, make_wheel
@@ -184,6 +186,19 @@ def test_somebody_elses_project_page_is_left_alone(cli):
     (STORE / "demo/index.html").write_text("<p>Our manual")
     assert "Move it away" in publish(cli, make_wheel(), status=1).stderr
     assert [path.name for path in STORE.rglob("*.*")] == ["index.html"]
+
+
+def test_a_wheel_that_was_not_run_says_so_in_its_manifest_and_page(cli):
+    plan = staged_plan("1.0", pythons=("3.12",))
+    (path,) = Path("build_output/store/staging").rglob("cp312-x86_64.json")
+    receipt = json.loads(path.read_bytes())
+    receipt["artifacts"][0]["not_run"] = True
+    path.write_text(json.dumps(receipt))
+    cli("promote", "--plan", plan)
+    for folder in ("1.0", "latest"):
+        (file,) = json.loads((STORE / f"demo/{folder}/manifest.json").read_bytes())["files"]
+        assert file["artifact"]["not_run"] is True
+    assert "(built, not run)" in (STORE / "demo/index.html").read_text()
 
 
 @pytest.mark.system

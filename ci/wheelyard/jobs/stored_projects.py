@@ -9,6 +9,7 @@ from wheelyard.config.settings import Settings
 from wheelyard.errors import UsageError
 from wheelyard.release.destinations import Destinations
 from wheelyard.source.project import static_identity
+from wheelyard.source.versions import nightly_name
 
 
 def normalised(name: str) -> str:
@@ -31,7 +32,7 @@ def projects_meant(
     """Those given, or else the source's own, or else the store's only one."""
     if not given:
         own = static_identity(request.source, is_sdist=False).name
-        name = (nightly and settings.nightly_name) or own
+        name = nightly_name(settings.nightly_name, own) if nightly else own
         given = [name or _only_project(destinations)]
     return list(dict.fromkeys(map(normalised, given)))
 

@@ -27,6 +27,7 @@ class Entry(Struct, frozen=True, array_like=True):
     requires_python: str
     metadata_sha256: str
     yanked: str | None
+    not_run: bool
 
 
 class Project(Struct, frozen=True):
@@ -105,7 +106,7 @@ def _entries(store: Store, folder: str) -> tuple[Entry, ...]:
         terminal.warn(f"{error.message}\nIts files are left out of the pages.")
         return ()
     return tuple(
-        Entry(a.name, a.sha256, a.requires_python, each.metadata_sha256, each.yanked)
+        Entry(a.name, a.sha256, a.requires_python, each.metadata_sha256, each.yanked, a.not_run)
         for each in (manifest.files if manifest else ())
         # pip would take any other archive for an sdist.
         if (a := each.artifact).kind != "other"

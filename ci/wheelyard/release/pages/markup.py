@@ -67,7 +67,8 @@ def _links(project: Project, start: str) -> Iterator[str]:
                 attributes += f' data-core-metadata="sha256={digest}"'
             if each.yanked is not None:
                 attributes += f' data-yanked="{_one_line(each.yanked)}"'
-            yield f"<a {attributes}>{escape(each.name)}</a><br>"
+            note = "(built, not run) " if each.not_run else ""
+            yield f"{note}<a {attributes}>{escape(each.name)}</a><br>"
 
 
 def _one_line(text: str) -> str:
