@@ -18,6 +18,7 @@ from wheelyard.targets.desktops import mac_machines, windows_machines
 from wheelyard.wheel import layout, metadata, policy
 from wheelyard.wheel.archive import Archive, BadArchive, OverLimit
 from wheelyard.wheel.metadata import EntryPoint
+from wheelyard.wheel.module_names import extension_modules
 from wheelyard.wheel.name import WheelName
 from wheelyard.wheel.scan import scan
 from wheelyard.wheel.sdist import read_tarball
@@ -75,6 +76,7 @@ class Inspection:
             extras=tuple(self.metadata.get("provides_extra", ())),
             pypi_faults=tuple(f"[{f.rule}] {f.message}" for f in errors if rules.is_pypis(f.rule)),
             not_run=self.not_run,
+            modules=extension_modules(self.hashes) if self.name else None,
         )
 
 

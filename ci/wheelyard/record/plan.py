@@ -94,7 +94,11 @@ class Plan(Struct, frozen=True):
         if not (own := next((each for each in self.packages if each.folder == folder), None)):
             return self
         return structs.replace(
-            self, project=own.project, version=own.version, source_version=own.source_version
+            self,
+            project=own.project,
+            source_project=own.name,
+            version=own.version,
+            source_version=own.source_version,
         )
 
     @property
