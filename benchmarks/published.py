@@ -29,8 +29,12 @@ PROJECTS = """
 EVERY_PYTHON = ("manylinux x86_64", "musllinux x86_64", "macOS arm64", "Windows win_amd64")
 # Their makers leave these out on purpose, as wheelyard's users do with WY_EXCLUDE_LIBRARIES.
 FROM_THE_USER = {"pyodbc": ("libodbc.so.2", "libodbc.2.dylib")}
-# These errors are right: the bundled librdkafka says that it is for macOS 13, in a wheel for 11.
-TRUE_ERRORS = {"confluent_kafka": ("macho-minimum:*/librdkafka.dylib",)}
+# Each of these says that it is for a newer macOS than its wheel's tag, as delocate reads it too.
+TRUE_ERRORS = {
+    "confluent_kafka": ("macho-minimum:*/librdkafka.dylib",),
+    "cryptography": ("macho-minimum:*/_rust.abi3.so",),
+    "protobuf": ("macho-minimum:*/_message.abi3.so",),
+}
 KEPT = DOWNLOADS / "newest"
 
 

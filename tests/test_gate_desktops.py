@@ -26,7 +26,7 @@ def findings(wheel, **changes):
 @pytest.mark.slow
 @pytest.mark.parametrize("key", ["pyzmq:macos", "setproctitle:macos", "greenlet:windows"])
 def test_a_published_wheel_has_no_finding(key):
-    assert findings(download(key)) == set()
+    assert findings(download(key, d.PINS)) == set()
 
 
 @pytest.mark.slow

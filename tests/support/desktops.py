@@ -6,6 +6,20 @@ from functools import cache
 from corpus import download
 from support.wheels import contents, make_wheel
 
+PINS = {
+    "pyzmq:macos": [
+        "pyzmq-27.3.0-cp312-abi3-macosx_10_15_universal2.whl",
+        "15155fd8f308d3bd47f67a8f6cc809f9db90abbf63c514c384a17622e2cf080f",
+    ],
+    "greenlet:windows": [
+        "greenlet-3.5.6-cp312-cp312-win_amd64.whl",
+        "7ac4abb3877c43af320392c664774eef6fa2cc063c79a55fc02d844a3cbe7395",
+    ],
+    "setproctitle:macos": [
+        "setproctitle-1.3.8-cp312-cp312-macosx_11_0_arm64.whl",
+        "823d7d8790a4f8484c7fa65468fcd9d009f13ffe5f0bc89ec0e0d2c165ac0335",
+    ],
+}
 UNIVERSAL, ARM_MAC = "cp312-abi3-macosx_10_15_universal2", "cp312-cp312-macosx_11_0_arm64"
 INTEL_MAC, WINDOWS = "cp312-abi3-macosx_10_15_x86_64", "cp312-cp312-win_amd64"
 ZMQ, LIBZMQ = "zmq/backend/cython/_zmq.abi3.so", "zmq/.dylibs/libzmq.5.dylib"
@@ -16,7 +30,7 @@ LINK_TO_LIBZMQ = b"@loader_path/../../.dylibs/libzmq.5.dylib"
 
 @cache
 def _binaries(key):
-    members = contents(download(key)).items()
+    members = contents(download(key, PINS)).items()
     return {k: v for k, v in members if k.endswith((".so", ".dylib", ".pyd")) and "test" not in k}
 
 
