@@ -6,7 +6,7 @@ from wheelyard.builders.advice.clues import ending
 from wheelyard.builders.advice.inspection import advisor_for, pkg_config_misses
 from wheelyard.builders.advice.sources import Sources
 from wheelyard.errors import InfraError, WheelyardError, WorkError
-from wheelyard.record.remedy import Lacking
+from wheelyard.record.remedy import Lacking, Remedy
 from wheelyard.system.process import Completed
 from wheelyard.workspace.workspace import Workspace
 
@@ -14,6 +14,7 @@ _COMPILER_ERROR = re.compile(
     r"^\S.*:\d+(:\d+)?: (fatal )?error[: ]|undefined reference to|ld: (cannot|error)"
     r"|: (fatal )?error (C|LNK)\d+:|^Undefined symbols for architecture"
 )
+_CANNOT_RUN = re.compile(r"^(ImportError|ModuleNotFoundError): |Exec format error", re.MULTILINE)
 
 
 def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
@@ -25,6 +26,10 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
     message = f"{what} {done.ending}:\n{quoted_errors(output)}"
     advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
     remedies = advisor.for_failure(output, pkg_config_misses(workspace))
+    may_emulate = workspace.toolchain.emulator and workspace.settings.cross_python == "auto"
+    if not remedies and may_emulate and _CANNOT_RUN.search(output):
+        why = "the build may run what it has compiled, which only the target's Python can"
+        remedies = [Remedy(why, "WY_CROSS_PYTHON", "emulated", appends=False, is_guess=True)]
     return Lacking(message, remedies) if remedies else WorkError(message)
 
 

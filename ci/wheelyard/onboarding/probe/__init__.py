@@ -112,7 +112,7 @@ class _Probe:
         alone = [each for each in usable if each not in together or not outcome.error]
         batches = [together, *([each] for each in alone)]
         if outcome.error and self._envs_are_new:
-            named, others = carried.undoings(self._config(), outcome.error.message)
+            named, others = carried.undoings(self._config(), outcome.error.message, self._env.added)
             batches = [named, *batches, *others]
         for batch in batches:
             lines = frozenset(each.line for each in (*self._env.added, *batch))

@@ -1,5 +1,7 @@
 """What `init` carried over from cibuildwheel was written for its container, and may not fit."""
 
+from collections.abc import Sequence
+
 from wheelyard.config.settings import Config
 from wheelyard.record.remedy import Remedy
 
@@ -28,9 +30,12 @@ def taking_over(config: Config) -> list[Remedy]:
     return [_TakingOver(why, "WY_BUILDER", f"{config.target.platform}-{config.target.arch}")]
 
 
-def undoings(config: Config, failure: str) -> tuple[list[Remedy], list[list[Remedy]]]:
+def undoings(
+    config: Config, failure: str, added: Sequence[Remedy]
+) -> tuple[list[Remedy], list[list[Remedy]]]:
     """Those that the failure names, and then batches to try when nothing else is left."""
-    exports = {n: value for n, value in config.exports.items() if n not in _FOR_EVERY_BUILD}
+    kept = {*_FOR_EVERY_BUILD, *(each.setting for each in added)}
+    exports = {name: value for name, value in config.exports.items() if name not in kept}
     settings = {name: config.values[name].value for name in _SETTINGS if name in config.values}
 
     def undo(values: dict[str, str]) -> list[Remedy]:
