@@ -20,7 +20,6 @@ from pathlib import Path
 from rattler import package_streaming
 
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
-from wheelyard.toolchain.installer import download
 from wheelyard.toolchain.installer.sources import Package, Unsolvable, conda
 from wheelyard.toolchain.package_map import TABLE, offered_by
 
@@ -57,7 +56,7 @@ def closure(names: list[str], mirrors: dict[str, str], downloads: Path) -> dict[
 
 
 def contents(package: Package, mirrors: dict[str, str], downloads: Path) -> dict[str, list[str]]:
-    archive = download.download(conda.url_of(package, mirrors), package["sha256"], downloads)
+    archive = conda.fetch(package, mirrors, downloads)
     with tempfile.TemporaryDirectory() as folder:
         package_streaming.extract(archive, Path(folder))
         return {kind: sorted(names) for kind, names in offered_by(Path(folder)).items() if names}

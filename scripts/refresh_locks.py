@@ -14,7 +14,7 @@ from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.record.lock import Lock
 from wheelyard.targets.interpreters import PYTHONS, Interpreter
 from wheelyard.toolchain import locks
-from wheelyard.toolchain.component import Component
+from wheelyard.toolchain.component import Component, FromUv
 from wheelyard.workspace import needs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -27,12 +27,17 @@ def one_package_a_line(lock: Lock) -> bytes:
     return head.encode() + packages + b"\n]}\n"
 
 
+def _is_shipped(component: Component) -> bool:
+    """uv's own list holds the hashes of its Pythons."""
+    return not any(isinstance(want, FromUv) for want in component.wants)
+
+
 def every_component() -> list[Component]:
     found = {}
     for (platform, host), python in product(needs.shipped_platforms(), PYTHONS):
         with suppress(UsageError):
             components = needs.components_on(host, Interpreter.parse(python), platform)
-            found |= {each.name: each for each in components.values() if each.layer != "lent"}
+            found |= {each.name: each for each in components.values() if _is_shipped(each)}
     return list(found.values())
 
 

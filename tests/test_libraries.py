@@ -34,7 +34,7 @@ def bundled(wheel):
 @pytest.fixture
 def channel(tmp_path, monkeypatch):
     """`publish(name, version, files)` adds to the only channel, so no real one sees these names."""
-    for role in ("tools", "python"):
+    for role in ("tools", "python", "system"):
         prefix_of(role, python="3.12")
     for floor in ("2_17", "2_28"):
         compiler_prefix(manylinux=floor)
@@ -114,6 +114,13 @@ def test_the_probe_says_what_stops_it_and_leaves_no_line_behind(channel):
 
 
 @pytest.mark.system
+def test_a_package_for_a_newer_floor_says_so(channel):
+    channel("gizmo", depends=["__glibc >=2.28,<3.0.a0"])
+    said = wheelyard("build", demo(), *PY, "--set=WY_NATIVE_PACKAGES=gizmo", status=2).stderr
+    assert "\nWY_MANYLINUX=2_28\n" in said
+
+
+@pytest.mark.system
 def test_a_package_s_config_program_answers_with_the_work_folder():
     asks = 'test -f "$(pg_config --includedir)/libpq-fe.h" && pg_config --includedir'
     options = ("-C", demo(), *PY, "--set=WY_NATIVE_PACKAGES=libpq")
@@ -144,3 +151,61 @@ def test_shell_test_has_the_wheel_that_failed_and_never_a_stale_one():
     again = wheelyard("exec", "--test", "-C", project, *PY, "--", "bash", "-c", asks)
     assert again.stdout.startswith("43 ")
     assert targets()["cp312-x86_64"]["status"] == "failed"
+
+
+EVERY_SYSTEMS = """
+#include <GL/gl.h>
+#include <X11/SM/SMlib.h>
+#include <X11/Xlib.h>
+#include <X11/extensions/Xrender.h>
+#include <X11/extensions/XShm.h>
+#include <expat.h>
+#include <glib-object.h>
+#include <zlib.h>
+void *used[] = {
+  glClear, SmcOpenConnection, IceOpenConnection, XOpenDisplay, XRenderComposite, XShmAttach,
+  XML_Parse, g_object_new, g_free, deflate,
+};
+int main(void) { return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    "arch",
+    [
+        pytest.param("x86_64", marks=pytest.mark.slow),
+        pytest.param("aarch64", marks=pytest.mark.system),
+    ],
+)
+def test_what_the_policy_allows_is_there_for_the_compiler_pkg_config_and_cmake(arch):
+    script = """
+      flags=$(pkg-config --cflags --libs gl sm ice xrender xext expat gobject-2.0 zlib)
+      $CC -Wall -Werror all.c $flags
+      cmake -S . -B found"""
+    finds = "".join(f"find_package({name} REQUIRED)\n" for name in ("ZLIB", "EXPAT", "X11"))
+    cmake = f"cmake_minimum_required(VERSION 3.20)\nproject(found C)\n{finds}"
+    project = demo({"all.c": EVERY_SYSTEMS, "CMakeLists.txt": cmake})
+    wheelyard("exec", "-C", project, *PY, "--arch", arch, "--", "bash", "-ec", script)
+
+
+@pytest.mark.system
+def test_zlib_is_the_system_s_until_the_wheel_needs_a_newer_one():
+    header = '#include <zlib.h>\n#define ANSWER ({}(0, (const Bytef *)"a", 1) == 0xe8b7be43)\n'
+    files = {"include/answer.h": header.format("crc32"), "setup.py": setup_py("libraries=['z']")}
+    project = demo(files)
+    wheelyard("build", project, *PY, "--arch", "x86_64,aarch64", *answers(1))
+    assert [bundled(each) for each in wheels()] == [[], []]
+
+    write(project, {"include/answer.h": header.format("crc32_z")})
+    wheelyard(*PROBE, project, *PY, *answers(1))
+    assert code_of(project / "envs/default") == ["WY_NATIVE_PACKAGES+=(zlib)"]
+    assert bundled(wheels()[0]) == ["libz"]
+
+
+@pytest.mark.system
+def test_a_profile_that_the_build_has_trained_is_found_again():
+    script = """t=$(mktemp -d)
+      $CC -c a.c -o $t/a.o -fprofile-generate=$t/p && $CC $t/a.o -o $t/a -fprofile-generate && $t/a
+      $CC -c a.c -o $t/a.o -fprofile-use=$t/p -Werror=missing-profile"""
+    project = demo({"a.c": "int main(int n, char **words) { return n > 1; }"})
+    wheelyard("exec", "-C", project, *PY, "--", "bash", "-ec", script)

@@ -21,7 +21,7 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
     programs: dict[str, Path | str] = {}
     for real, alias in (("gcc", "cc"), ("g++", "c++")):
         programs[real] = programs[alias] = _wrapper(real, toolchain, options)
-    search = [f"{folder}/pkgconfig" for folder in toolchain.library_folders]
+    search = [f"{folder}/pkgconfig" for folder in _linked_folders(toolchain)]
     search += [f"{prefix}/share/pkgconfig" for prefix in toolchain.library_prefixes]
     for_build = toolchain.for_build_machine().bin
     variables = {
@@ -52,7 +52,7 @@ def first_flags(toolchain: Toolchain) -> list[str]:
     flags += ["-Wa,--noexecstack"]
     if sysroot := toolchain.compiler.sysroot:
         flags += ["-no-canonical-prefixes", "-fno-canonical-system-headers", f"--sysroot={sysroot}"]
-    for prefix in toolchain.library_prefixes:
+    for prefix in toolchain.searched_prefixes:
         flags += ["-isystem", f"{prefix}/include"]
     return [*flags, *toolchain.compiler.flags]
 
@@ -62,9 +62,13 @@ def link_flags(toolchain: Toolchain, options: Options) -> list[str]:
     flags += toolchain.compiler.link_flags
     if (page := toolchain.platform.cpu.largest_page) > 2**12:
         flags += [f"-Wl,-z,max-page-size={page}"]
-    for folder in toolchain.library_folders:
+    for folder in _linked_folders(toolchain):
         flags += [f"-L{folder}", f"-Wl,-rpath-link,{folder}"]
     return flags
+
+
+def _linked_folders(toolchain: Toolchain) -> list[Path]:
+    return [*toolchain.library_folders, *([toolchain.system / "lib"] if toolchain.system else [])]
 
 
 def padded(work: Path) -> str:
@@ -83,7 +87,8 @@ def path_moves(toolchain: Toolchain) -> dict[Path, Path]:
 
 def cache_identity(toolchain: Toolchain) -> str:
     """What ccache cannot see for itself: the compiler, and which native headers there are."""
-    native = [prefix.name for prefix, link in toolchain.links.items() if link == toolchain.native]
+    searched = toolchain.searched_prefixes
+    native = [prefix.name for prefix, link in toolchain.links.items() if link in searched]
     return short_hash(toolchain.compiler.identity, *native)
 
 

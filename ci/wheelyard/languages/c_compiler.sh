@@ -65,6 +65,8 @@ take() {
           echo "wheelyard: $argument is left out: the wheel must run on other CPUs than this one" >&2
           continue
         fi ;;
+      # ccache would rewrite the object's path, after which a profile is named.
+      -fprofile-generate* | -fprofile-use*) export CCACHE_DISABLE=1 ;;
       -c) [[ $action == other ]] || action=compile ;;
       -E | -S | -M | -MM | -r | -fsyntax-only | --version | --help* | -dump* | -print-*) action=other ;;
       [!-]*.@(c|cc|cpp|cxx|C|c++|S|s)) source=${source:-$argument} ;;

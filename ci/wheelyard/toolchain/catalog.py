@@ -80,4 +80,4 @@ def debian_root(name: str, cpu: Cpu, packages: Sequence[str], suite: str = DEBIA
 
 def native_packages(specs: Sequence[str], platform: Platform) -> Component:
     want = FromConda(platform.cpu.conda, tuple(specs), platform.floor_version)
-    return Component("native", (want,), layer="lent", follows_fixes=True)
+    return Component("native", (want,), "pkg_config", layer="lent", follows_fixes=True)

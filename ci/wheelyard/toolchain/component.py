@@ -26,10 +26,12 @@ Role = Literal[
     "emulator",
     "root",
     "native",
+    "system",
 ]
 """`compiler` and `python` are for the target, and their `build_` twins for this machine.
 
 `real_python` runs the checks where `python` does not. `root` holds the libraries that it runs on.
+`native` holds the project's libraries, and `system` those that every user's machine has.
 """
 
 

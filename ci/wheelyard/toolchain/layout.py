@@ -70,6 +70,8 @@ class Toolchain:
     executor: Executor
     native: Path | None = None
     """The prefix of WY_NATIVE_PACKAGES, by way of the work folder."""
+    system: Path | None = None
+    """The prefix of the libraries that wheels take from the user's system. It is only linked to."""
     links: Mapping[Path, Path] = field(default_factory=dict)
     """Each installed prefix, with the link to it in the work folder."""
 
@@ -99,6 +101,11 @@ class Toolchain:
         return [self.user_prefix, *filter(None, [self.native])]
 
     @property
+    def searched_prefixes(self) -> list[Path]:
+        """For headers and for linking."""
+        return [*self.library_prefixes, *filter(None, [self.system])]
+
+    @property
     def library_folders(self) -> list[Path]:
         return [prefix / lib for prefix in self.library_prefixes for lib in ("lib", "lib64")]
 
@@ -114,4 +121,5 @@ class Toolchain:
             real_python=self.build_python,
             executor=Direct(),
             native=None,
+            system=None,
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from wheelyard.config.settings import Config, Settings
 from wheelyard.errors import UsageError
@@ -11,9 +12,10 @@ from wheelyard.platforms import family_of
 from wheelyard.record.remedy import described
 from wheelyard.targets.platform import Platform
 from wheelyard.toolchain import catalog, package_map
-from wheelyard.toolchain.component import Component
-from wheelyard.workspace import needs
+from wheelyard.toolchain.component import Component, Locked, Role
+from wheelyard.workspace import lock_file, needs
 from wheelyard.workspace.external import declared_by
+from wheelyard.workspace.supplier import Supplier
 
 _NEEDS_LIBC = re.compile(r"__\w*libc >=\s*(\d+)\.(\d+)")
 
@@ -56,8 +58,21 @@ def explaining_floor(platform: Platform) -> Iterator[None]:
         raise
 
 
-def solved_daily(settings: Settings) -> list[Component]:
+def solved_daily(settings: Settings) -> dict[Role, Component]:
     """The components that a project's lock file holds still."""
-    if not settings.native_packages:
-        return []
-    return [catalog.native_packages(settings.native_packages, needs.platform_of(settings))]
+    if not (specs := settings.native_packages):
+        return {}
+    if not has_packages(platform := needs.platform_of(settings)):
+        raise UsageError(
+            f"WY_NATIVE_PACKAGES: conda-forge has no libraries for {platform.tag}",
+            "For this target, leave it empty, and install them under $WY_PREFIX in "
+            "WY_BEFORE_BUILD.",
+        )
+    return {"native": catalog.native_packages(specs, platform)}
+
+
+def locks_for(supplier: Supplier, project: Path) -> dict[Role, Locked]:
+    wanted = solved_daily(supplier.settings)
+    pins = lock_file.pinned(project, wanted.values(), supplier.pins)
+    with explaining_floor(needs.platform_of(supplier.settings)):
+        return replace(supplier, pins=pins).locks(wanted)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelyard.config.settings import Settings, TargetSettings
 from wheelyard.errors import UsageError
-from wheelyard.platforms import Installed, family_named, family_of
+from wheelyard.platforms import Installed, _system_libraries, family_named, family_of
 from wheelyard.system.discovery import names_in
 from wheelyard.targets.cpus import CPUS, HOST_ARCH, Cpu
 from wheelyard.targets.interpreters import Interpreter
@@ -49,6 +49,7 @@ def components_on(host: Cpu, interpreter: Interpreter, platform: Platform) -> di
         roles["python"] = replace(packaged, is_optional=True)
     roles["build_compiler"] = family_of(own).components(own, host)["compiler"]
     roles["build_python"] = _build_python(interpreter, own)
+    roles["system"] = _system_libraries.component(platform)
     return roles
 
 
@@ -122,6 +123,7 @@ def toolchain_from(
         real_python=python(running) if running in parts and settings.runs_wheels else None,
         executor=family.executor(platform, parts, own.cpu),
         native=parts["native"].linked if "native" in parts else None,
+        system=parts["system"].linked if "system" in parts else None,
         links=links,
     )
 

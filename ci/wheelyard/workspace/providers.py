@@ -12,11 +12,12 @@ from wheelyard.runners.engine import Image
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
 from wheelyard.targets.interpreters import Interpreter
 from wheelyard.toolchain import catalog
-from wheelyard.toolchain.component import Component, Locked, Role
+from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.executors import Direct
 from wheelyard.toolchain.layout import Compiler, Python, Toolchain
 from wheelyard.workspace import needs, real_python
 from wheelyard.workspace.machine import Machine, Peers
+from wheelyard.workspace.native import locks_for
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.supplier import Supplied, Supplier, locks_of
 
@@ -31,14 +32,17 @@ class Provision:
 
 
 def provide(
-    machine: Machine, settings: Settings, work: Path, pins: Pins, peers: Peers
+    machine: Machine, settings: Settings, project: Path, work: Path, pins: Pins, peers: Peers
 ) -> Provision:
     supplier = Supplier(machine, settings, pins)
-    native = supplier.locks(_native(settings))
+    native = locks_for(supplier, project)
     image = None if settings.runner == "host" else _image(supplier, peers)
     if image and images.COMPONENTS_LABEL not in image.labels:
         return _manylinux_image(supplier, native, work, image)
     components = supplier.locks(needs.components_for(settings))
+    if pins.locks and "system" in components and components["system"].name not in pins.locks:
+        # The run that is replayed did without it.
+        del components["system"]
     # First, as it is the likeliest to fail.
     real = real_python.supply(supplier, components)
     components |= native
@@ -54,19 +58,6 @@ def provide(
     )
     lent = [prefix for _, prefix in here.values()] if image else []
     return Provision(toolchain, {role: each for role, (each, _) in supplied.items()}, image, lent)
-
-
-def _native(settings: Settings) -> dict[Role, Component]:
-    if not (specs := settings.native_packages):
-        return {}
-    platform = needs.platform_of(settings)
-    if not family_of(platform).has_conda_packages(platform.cpu):
-        raise UsageError(
-            f"WY_NATIVE_PACKAGES: conda-forge has no libraries for {platform.tag}",
-            "For this target, leave it empty, and install them under $WY_PREFIX in "
-            "WY_BEFORE_BUILD.",
-        )
-    return {"native": catalog.native_packages(specs, platform)}
 
 
 def _image(supplier: Supplier, peers: Peers) -> Image:

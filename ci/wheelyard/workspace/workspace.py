@@ -25,6 +25,7 @@ from wheelyard.toolchain.layout import Toolchain
 from wheelyard.workspace.cache_folder import trim_now_and_then
 from wheelyard.workspace.caches import Caches, caches_for
 from wheelyard.workspace.machine import ALONE, Machine, Peers
+from wheelyard.workspace.native import with_external
 from wheelyard.workspace.needs import platform_of
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.providers import Provision, provide
@@ -132,6 +133,7 @@ def open_workspace(
     runs_wheels: bool = True,
 ) -> Iterator[Workspace]:
     """Without `runs_wheels`, no interpreter is fetched for the target unless its build needs it."""
+    config = with_external(config)
     settings = config.settings
     if not runs_wheels and settings.cross_python != "emulated":
         settings = replace(settings, target_python="none")
@@ -140,7 +142,7 @@ def open_workspace(
         stack.callback(remove_tree, folder)
         for part in ("tmp", "scratch", "home", "toolchain", "prefix/include", "prefix/lib"):
             (folder / part).mkdir(parents=True)
-        provision = provide(machine, settings, folder, pins, peers)
+        provision = provide(machine, settings, config.root, folder, pins, peers)
         machine.once(
             settings.cache_dir, lambda: trim_now_and_then(settings.cache_dir, settings.cache_size)
         )

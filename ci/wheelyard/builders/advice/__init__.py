@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msgspec import structs
 
@@ -41,6 +42,8 @@ class Advisor:
     """The packages that the build already has."""
     has_channel: bool = True
     """Whether conda-forge has libraries for the platform."""
+    system: Path | None = None
+    """The prefix of the libraries that are always there."""
 
     def for_failure(self, output: str, pkg_config_misses: str = "") -> list[Remedy]:
         """`pkg_config_misses` holds the arguments of its calls that failed."""
@@ -93,7 +96,11 @@ class Advisor:
     def for_faults(self, message: str) -> list[Remedy]:
         """For what repair or the gate found in a wheel."""
         libraries = (file for file in clues.stops(message) if file.kind == "library")
-        return self._for_floor(message) or self._known(libraries)
+        outgrown = re.findall(r"from lib(\w+)\.so\S* is too new", message)
+        copies = self._known(File("library", name) for name in outgrown)
+        why = "the wheel needs a newer lib{} than the oldest systems have, and so a copy of its own"
+        copies = [structs.replace(e, why=why.format(e.file[1])) for e in copies if e.file]
+        return self._for_floor(message) or [*self._known(libraries), *copies]
 
     def _for_floor(self, output: str) -> list[Remedy]:
         names = clues.undeclared(output)
@@ -124,7 +131,11 @@ class Advisor:
     def _for_source(self, module: str) -> list[Remedy]:
         if not (source := self.sources.modules.get(module)):
             return []
-        headers = self.sources.outside_headers(source)
+        headers = {
+            name: is_plain
+            for name, is_plain in self.sources.outside_headers(source).items()
+            if not (self.system and (self.system / "include" / name).exists())
+        }
         always = self._known(File("header", name) for name in headers if headers[name])
         maybe = self._known(File("header", name) for name in headers)
         return always or [structs.replace(each, is_guess=True) for each in maybe]

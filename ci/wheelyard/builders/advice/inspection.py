@@ -11,9 +11,10 @@ _MOST_BYTES = 2**20
 
 def advisor_for(workspace: Workspace, sources: Sources) -> Advisor:
     platform = workspace.toolchain.platform
-    locks = (workspace.components.get(role) for role in ("native",))
-    installed = {package.name for each in locks if each for package in each.lock.packages}
-    return Advisor(platform, sources, installed, native.has_packages(platform))
+    locked = workspace.components.get("native")
+    installed = {package.name for package in locked.lock.packages} if locked else set()
+    system = workspace.toolchain.system
+    return Advisor(platform, sources, installed, native.has_packages(platform), system)
 
 
 def pkg_config_misses(workspace: Workspace) -> str:

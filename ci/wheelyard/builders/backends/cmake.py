@@ -16,7 +16,7 @@ def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contrib
         prefixes = ":".join(map(str, toolchain.library_prefixes))
         return Contribution(variables={"CMAKE_PREFIX_PATH": prefixes})
     pythons = (toolchain.python, toolchain.build_python)
-    roots = [*toolchain.library_prefixes, sysroot, toolchain.work]
+    roots = [*toolchain.searched_prefixes, sysroot, toolchain.work]
     roots += dict.fromkeys(each.prefix / "include" / each.interpreter.folder for each in pythons)
     lines = [
         f"list(APPEND CMAKE_FIND_ROOT_PATH {' '.join(f'[==[{root}]==]' for root in roots)})",

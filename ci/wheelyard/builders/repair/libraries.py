@@ -1,6 +1,6 @@
 """Finds the libraries that a wheel needs and that not every machine of its platform has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def gather(workspace: Workspace, binaries: Mapping[str, Elf], policy: Policy) ->
     found: dict[str, Library] = {}
     waiting = [(member, elf, "") for member, elf in binaries.items()]
     for user, elf, folder in waiting:
-        for name in _wanted(elf, policy):
+        for name in _wanted(elf, policy, workspace.toolchain.library_folders):
             is_supplied = name in inside or is_excluded(name, workspace.settings.exclude_libraries)
             if name in found or is_supplied:
                 continue
@@ -60,11 +60,13 @@ def gather(workspace: Workspace, binaries: Mapping[str, Elf], policy: Policy) ->
     return found
 
 
-def _wanted(elf: Elf, policy: Policy) -> Iterator[str]:
-    """What the system lacks, and the compiler's libraries where the system's may be too old."""
+def _wanted(elf: Elf, policy: Policy, folders: Sequence[Path]) -> Iterator[str]:
+    """What the system lacks, and the build's own copy of what may be too old there."""
     outgrown = {need.library for need in policy.too_new(elf)}
+    outgrown |= {name for name, banned in policy.forbidden.items() if elf.imports & set(banned)}
     for name in elf.needed:
-        if not policy.provides(name) or (name in outgrown and name in _COMPILERS_OWN):
+        is_at_hand = name in _COMPILERS_OWN or any((each / name).is_file() for each in folders)
+        if not policy.provides(name) or (name in outgrown and is_at_hand):
             yield name
 
 
