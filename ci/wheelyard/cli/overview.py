@@ -10,6 +10,7 @@ COMMANDS = {
     "lint": "Run the project's code checks.",
     "report": "Summarise JUnit reports by cause.",
     "plan": "Fix a job's matrix, version and date for CI.",
+    "collect": "Put what cibuildwheel built through the gate.",
     "stage": "Put passed files in the staging store.",
     "promote": "Publish what a plan's jobs have staged.",
     "publish": "Publish a whole set of files at once.",
