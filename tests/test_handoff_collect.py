@@ -81,6 +81,7 @@ def collect(cli, status):
     return cli("report", "out", "--plan", PLAN, status=status).stdout
 
 
+@pytest.mark.slow
 def test_a_shared_wheel_is_stamped_checked_and_promoted(cli):
     planned(cli, files={"envs/nightly": "WY_NIGHTLY_NAME=demo-nightly WY_BUILD_NUMBER=2"})
     leave_both()

@@ -13,7 +13,7 @@ from cibuildwheel.options import CommandLineArguments, Options
 from cibuildwheel.platforms import ALL_PLATFORM_MODULES, get_build_identifiers
 
 from support.processes import ROOT, run
-from support.projects import PYPROJECT, commit, demo, git, write
+from support.projects import PYPROJECT, commit, demo, git, setup_py, write
 from support.wheels import make_wheel
 from wheelyard.builders.handoff.choice import pinned_version
 from wheelyard.builders.handoff.inside.commands import FOLDER, REPORT_MARK
@@ -66,6 +66,7 @@ class Opened:
         return run(python, script, step, self.identifier, *args, **options)
 
 
+@pytest.mark.slow
 def test_our_settings_are_translated(cli):
     files = {"wheelyard.yaml": MATRIX, "envs/default": OURS}
     project = demo(files, "repository/sub folder")
@@ -91,6 +92,7 @@ def test_our_settings_are_translated(cli):
     assert (windows.project / "before.txt").read_text() == "cp313-windows-x86_64\n"
 
 
+@pytest.mark.slow
 def test_the_projects_own_options_go_first(cli):
     exports = "export CIBW_BEFORE_ALL=vcpkg CIBW_BEFORE_ALL_MACOS=brew CIBW_BUILD='*'"
     files = {"wheelyard.yaml": MATRIX, "envs/default": OURS, "envs/py313": exports}
@@ -106,6 +108,7 @@ def test_the_projects_own_options_go_first(cli):
     assert [each["has_tests"] for each in windows.batch["targets"].values()] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_container_gets_the_floor_the_engine_and_what_is_passed(cli):
     env = "WY_BUILDER=cibuildwheel WY_PASS_ENV='MI*' WY_CONTAINER_ARGS='--gpus all'\n" + OURS
     cli("plan", "continuous", demo({"envs/default": env}), "--python", "3.12", "--arch", "s390x")
@@ -116,6 +119,7 @@ def test_a_container_gets_the_floor_the_engine_and_what_is_passed(cli):
     assert (inside["MINE"], inside["DATA"]) == ("1", "/project/data")
 
 
+@pytest.mark.slow
 def test_no_secret_is_stored(cli, monkeypatch):
     monkeypatch.setenv("SDK_TOKEN", secret := "s3cr3t-of-the-planner")
     project = demo({"wheelyard.yaml": MATRIX, "envs/default": 'export MY_TOKEN="$SDK_TOKEN"'})
@@ -125,6 +129,21 @@ def test_no_secret_is_stored(cli, monkeypatch):
     assert "WY_BEFORE_BUILD holds a secret" in said.stderr
 
 
+@pytest.mark.slow
+def test_each_package_of_a_set_has_its_own_folder_and_version(cli):
+    second = PYPROJECT.replace("demo", "extra").replace("1.3.0", "2.0")
+    files = {"core/pyproject.toml": PYPROJECT, "extra/pyproject.toml": second}
+    files |= {f"{name}/setup.py": setup_py() for name in ("core", "extra")}
+    jobs = "packages: [core, extra]\nmatrix: {python: [3.12], platform: [windows]}"
+    commit("set", files | {"wheelyard.yaml": jobs, "extra/envs/default": "WY_TEST_COMMAND=true"})
+    cli("plan", "nightly", "set", "--set", "WY_DATE=20270102")
+    for name, version in (("core", "1.3.0"), ("extra", "2.0")):
+        opened = Opened(f"{name}.cp312-windows-x86_64")
+        assert f'"{version}.dev20270102"' in (opened.project / "pyproject.toml").read_text()
+        assert (opened.project.name, bool(opened.options.test_command)) == (name, name == "extra")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "said"),
     [

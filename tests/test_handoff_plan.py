@@ -5,7 +5,7 @@ import json
 import pytest
 from cibuildwheel.util.resources import read_all_configs
 
-from support.projects import demo
+from support.projects import demo, wheels
 from wheelyard.targets.identifiers import host_for, identifier_of, is_platform_of, target_of
 
 MATRIX = """
@@ -91,6 +91,15 @@ def test_what_cannot_be_done_here_is_refused(cli):
     cli("plan", "nightly", project)
     part = ("--plan", "build_output/plan.json", "--target", "cp312-macos-x86_64")
     assert "python handoff.pyz" in cli("run", "nightly", project, *part, status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_local_run_builds_ours_and_says_what_it_passes_over(cli):
+    project = demo({"wheelyard.yaml": "matrix: {python: [3.12], platform: [macos, manylinux]}"})
+    done = cli("run", "nightly", project)
+    assert "cp312-macos-x86_64: passed over here, as cibuildwheel builds macos" in done.stderr
+    assert "also needs cibuildwheel's cp312-macos-x86_64" in done.stdout and len(wheels()) == 1
+    assert "does not build" in cli("shell", project, "--platform", "macos", status=2).stderr
 
 
 @pytest.mark.parametrize(

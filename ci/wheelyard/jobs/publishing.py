@@ -17,6 +17,7 @@ from wheelyard.release.promote import rehearse
 from wheelyard.release.shipment import Shipment
 from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
+from wheelyard.system.units import some_of
 
 
 def require_publishable(origin: Origin, config: Config, output: Path) -> None:
@@ -64,6 +65,8 @@ def publish_run(plan: Plan, recorder: Recorder, config: Config, *, upload: bool)
     outcome = rehearse(releases, Destinations(settings, output), settings)
     record.release = [*outcome.lines, "This was a rehearsal: nothing left the output folder."]
     record.release += [f"A real promotion also needs {each} to be staged." for each in plan.expect]
+    if others := [each.id for each in plan.targets if each.handoff]:
+        record.release.append(f"A real promotion also needs cibuildwheel's {some_of(others)}.")
     if _tag_problems(plan, config):
         record.release.append("A real release also needs its tag at this commit.")
     outcome.require_complete("run the job again")

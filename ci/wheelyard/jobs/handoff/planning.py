@@ -54,9 +54,12 @@ def own_part(session: Session, plan: Plan) -> Session:
     """With the settings of just the tasks that run here. Says which others are passed over."""
     reasons = {each.id: each.handoff.reason for each in plan.targets if each.handoff}
     if reasons and not plan.own_targets:
+        hint = f"In CI, `wheelyard plan` hands such targets to their own machines, as {KIT}."
+        if any(each.target.is_linux and not each.raw for each in plan.targets):
+            hint += " To try it here all the same, add --set WY_BUILDER=wheelyard."
         raise UsageError(
             f"there is nothing to build here: {next(iter(reasons.values()))}",
-            f"In CI, `wheelyard plan` hands such targets to their own machines, as {KIT}.",
+            hint,
         )
     for reason in dict.fromkeys(reasons.values()):
         names = some_of([name for name, why in reasons.items() if why == reason])
