@@ -10,7 +10,9 @@ from pathlib import Path
 
 import msgspec
 
+from wheelyard import languages
 from wheelyard.errors import UsageError, WheelyardError
+from wheelyard.platforms import family_of
 from wheelyard.record.lock import Lock
 from wheelyard.targets.interpreters import PYTHONS, Interpreter
 from wheelyard.toolchain import locks
@@ -38,6 +40,8 @@ def every_component() -> list[Component]:
         with suppress(UsageError):
             components = needs.components_on(host, Interpreter.parse(python), platform)
             found |= {each.name: each for each in components.values() if _is_shipped(each)}
+            if family_of(platform).has_conda_packages(platform.cpu):
+                found |= {each.name: each for each in languages.shipped(platform, host)}
     return list(found.values())
 
 
@@ -62,8 +66,8 @@ def main() -> int:
                 lock = locks.solve(component, settings)
             except WheelyardError as error:
                 print(f"{component.name}: {error.message}", file=sys.stderr)
-                # A Python that the channel lacks today is solved on first use.
-                unsolved += not component.interpreter
+                # A Python or a language that the channel lacks today is solved on first use.
+                unsolved += not (component.interpreter or component.layer == "lent")
                 continue
             path.write_bytes(one_package_a_line(lock))
             print(f"{component.name}: {len(lock.packages)} packages")

@@ -27,6 +27,7 @@ os.environ |= {
     "BOTO_CONFIG": os.devnull,
     "TWINE_REPOSITORY_URL": "http://127.0.0.1:9/",
     "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    "RUSTUP_DIST_SERVER": "http://127.0.0.1:9",
     "SE_OFFLINE": "true",
     "GIT_CONFIG_GLOBAL": os.devnull,
 }

@@ -65,6 +65,11 @@ class ToolchainSettings(TargetSettings):
     conda_channel: str = _as(v.matching(r".+", "a channel's name or URL"))
     debian_mirrors: tuple[str, ...] = _as(v.each(v.matching(r"(https?|file)://\S+", "URLs")))
     native_packages: tuple[str, ...] = _as(v.words)
+    build_tools: tuple[str, ...] = _as(v.words)
+    languages: tuple[str, ...] = _as(v.each(v.one_of("auto", *v.LANGUAGES)))
+    rust_version: str = _as(v.matching(f"auto|{v.RUST_CHANNEL}", "auto, or one such as 1.90"))
+    cuda_version: str = _as(v.matching(r"auto|(1[2-9]|[2-9]\d)\.\d+", "auto, or 12.0 or later"))
+    compiler: str = _as(v.one_of("auto", "gcc", "clang"))
     external: bool = _as(v.flag)
     cache_dir: Path = _as(_folder)
     cache_size: int | None = _as(v.limit)
@@ -233,6 +238,7 @@ HANDED_OUT = (
         "WY_EMULATOR",
     ),
     *("WY_PYTHON_INCLUDE", "WY_EXT_SUFFIX", "WY_WHEEL_VERSION", "WY_MESON_CROSS_FILE"),
+    "WY_BUILD_TOOLS_PREFIX",
 )
 """Names that wheelyard gives to envs and commands. They are not settings."""
 

@@ -10,6 +10,10 @@ from packaging.version import InvalidVersion, Version
 
 from wheelyard.system.units import parse_size
 
+LANGUAGES = ("rust", "fortran", "cuda")
+"""Those that a build only has if it needs them."""
+RUST_CHANNEL = r"1\.\d+(?:\.\d+)?|stable|(?:beta|nightly)(?:-\d{4}-\d\d-\d\d)?"
+
 
 def words(text: str) -> tuple[str, ...]:
     if "\N{NO-BREAK SPACE}" in text:

@@ -15,6 +15,7 @@ from wheelyard.gate.rules import Fault
 from wheelyard.gate.static import Inspection
 from wheelyard.system.process import Argv
 from wheelyard.wheel.name import escaped
+from wheelyard.wheel.policy import is_a_drivers
 from wheelyard.workspace import requirements, venvs
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
@@ -134,12 +135,15 @@ def _fault(
         return Fault(
             "project-check", subject, detail if outcome == "error" else f"{outcome}: {detail}"
         )
+    absent = re.search(r"(\S+): cannot open shared object file", detail)
+    if absent and is_a_drivers(absent[1]):
+        message = f"it was not tried, as this machine lacks the driver's {absent[1]}"
+        return None if kind == "extension" else Fault("import", subject, message, harmless=True)
     if kind == "script":
         return Fault("entry-point-target", subject, detail)
     if kind == "version":
         return Fault("version-stale", subject, f"at run time, its __version__ is still {detail}")
     if kind == "extension":
-        absent = re.search(r"(\S+): cannot open shared object file", detail)
         if absent and any(
             fnmatchcase(absent[1], each) for each in workspace.settings.exclude_libraries
         ):

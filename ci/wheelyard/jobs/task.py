@@ -125,7 +125,14 @@ def workspace_for(task: Task, log: TargetLog, name: str) -> Iterator[Workspace]:
         config = replace(config, settings=settings, exports={**config.exports, **told})
     is_wheel = task.kind is TaskKind.WHEEL
     with open_workspace(
-        session.machine, config, log.write, name, task.pins, session.peers, runs_wheels=is_wheel
+        session.machine,
+        config,
+        log.write,
+        name,
+        task.pins,
+        session.peers,
+        runs_wheels=is_wheel,
+        builds=task.kind is not TaskKind.LINT,
     ) as workspace:
         yield workspace
 

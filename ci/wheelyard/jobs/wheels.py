@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from wheelyard.builders import crates, side_files
 from wheelyard.builders import repair as repairing
-from wheelyard.builders import side_files
 from wheelyard.builders.backend import Build
 from wheelyard.errors import WorkError
 from wheelyard.jobs import naming, sdists
@@ -38,9 +38,11 @@ def build(bench: Bench, made: Made) -> Made:
         version = naming.labelled(task, task.forced_version, task.plan.version)
         backend = Build(workspace, snapshot, version, task.plan.source_version)
         try:
-            wheels = backend.wheels()
+            with crates.recording(workspace):
+                wheels = backend.wheels()
         finally:
-            entry.cache_hits, entry.cache_misses = ccache.hits_and_misses(workspace.toolchain)
+            counts = ccache.hits_and_misses(workspace.toolchain), crates.hits_and_misses(workspace)
+            entry.cache_hits, entry.cache_misses = map(sum, zip(*counts, strict=True))
     if task.collects_artifacts:
         other_files = side_files.collect_declared(workspace, backend.project, task.results)
     _require_one_of_each(wheels)

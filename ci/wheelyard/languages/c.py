@@ -1,7 +1,7 @@
 """C and C++: the compiler wrapper, binutils and pkg-config."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelyard.languages import Options
@@ -15,12 +15,13 @@ _BINUTILS = (
     *("nm", "objcopy", "objdump", "ranlib", "readelf", "size", "strings", "strip"),
 )
 _PADDED_LENGTH = 200
+FOR_GCCS_PREPROCESSOR = ("-fno-canonical-system-headers",)
 
 
 def contribution(toolchain: Toolchain, options: Options) -> Contribution:
     programs: dict[str, Path | str] = {}
     for real, alias in (("gcc", "cc"), ("g++", "c++")):
-        programs[real] = programs[alias] = _wrapper(real, toolchain, options)
+        programs[real] = programs[alias] = wrapper(real, toolchain, options, first_flags(toolchain))
     search = [f"{folder}/pkgconfig" for folder in _linked_folders(toolchain)]
     search += [f"{prefix}/share/pkgconfig" for prefix in toolchain.library_prefixes]
     for_build = toolchain.for_build_machine().bin
@@ -51,7 +52,7 @@ def first_flags(toolchain: Toolchain) -> list[str]:
     # An assembly file that does not mention the stack would make it executable.
     flags += ["-Wa,--noexecstack"]
     if sysroot := toolchain.compiler.sysroot:
-        flags += ["-no-canonical-prefixes", "-fno-canonical-system-headers", f"--sysroot={sysroot}"]
+        flags += ["-no-canonical-prefixes", *FOR_GCCS_PREPROCESSOR, f"--sysroot={sysroot}"]
     for prefix in toolchain.searched_prefixes:
         flags += ["-isystem", f"{prefix}/include"]
     return [*flags, *toolchain.compiler.flags]
@@ -89,14 +90,23 @@ def cache_identity(toolchain: Toolchain) -> str:
     """What ccache cannot see for itself: the compiler, and which native headers there are."""
     searched = toolchain.searched_prefixes
     native = [prefix.name for prefix, link in toolchain.links.items() if link in searched]
-    return short_hash(toolchain.compiler.identity, *native)
+    clang = [prefix.name] if (prefix := toolchain.prefix_of("clang")) else []
+    return short_hash(toolchain.compiler.identity, *native, *clang)
 
 
-def _wrapper(real: str, toolchain: Toolchain, options: Options) -> str:
+def wrapper(
+    real: str | Path,
+    toolchain: Toolchain,
+    options: Options,
+    first: Sequence[str],
+    *,
+    is_cached: bool = True,
+) -> str:
+    """`real` names one of the C compiler's programs, or is another that takes gcc's options."""
     stem, work = toolchain.compiler.stem, toolchain.work
     folders = (f"{padded(work)}/{each.relative_to(work)}" for each in toolchain.library_folders)
     variables: dict[str, str | Path | Sequence[str]] = {
-        "ccache": toolchain.tools / "bin/ccache",
+        "ccache": toolchain.tools / "bin/ccache" if is_cached else "",
         "triplet": toolchain.compiler.triplet if stem else "",
         "identity": cache_identity(toolchain),
         "work": work,
@@ -106,17 +116,24 @@ def _wrapper(real: str, toolchain: Toolchain, options: Options) -> str:
         "for_this_cpu": "1" if options.for_this_cpu else "",
         "ours": [str(work), *map(str, toolchain.links)],
         "moves": [str(path) for move in path_moves(toolchain).items() for path in move],
-        "first": first_flags(toolchain),
+        "first": first,
         "last": [*toolchain.compiler.last_flags, "-g" if options.debug_symbols else "-g0"],
         "link": link_flags(toolchain, options),
         "library_folders": list(map(str, toolchain.library_folders)),
         "rpath": ":".join(folders),
         "debug_symbols": "1" if options.debug_symbols else "",
     }
-    from_path = f'$(PATH=${{PATH//"{toolchain.bin}:"}} type -P {real})'
-    header = f"real={shlex.quote(f'{stem}-{real}') if stem else from_path}\n"
-    header += "".join(f"{name}={_in_bash(value)}\n" for name, value in variables.items())
-    return f"#!/usr/bin/env bash\nshopt -s extglob\n{header}{_WRAPPER.read_text('utf-8')}"
+    if isinstance(real, Path) or stem:
+        variables["real"] = real if isinstance(real, Path) else f"{stem}-{real}"
+        return script(variables, _WRAPPER)
+    return script(
+        variables, _WRAPPER, f'real=$(PATH=${{PATH//"{toolchain.bin}:"}} type -P {real})\n'
+    )
+
+
+def script(variables: Mapping[str, str | Path | Sequence[str]], body: Path, more: str = "") -> str:
+    header = "".join(f"{name}={_in_bash(value)}\n" for name, value in variables.items())
+    return f"#!/usr/bin/env bash\nshopt -s extglob\n{header}{more}{body.read_text('utf-8')}"
 
 
 def _in_bash(value: str | Path | Sequence[str]) -> str:

@@ -115,17 +115,22 @@ elif [[ $action == link ]]; then
   exec "$real" "${first[@]}" "${link[@]}" "${arguments[@]}" "${last[@]}"
 fi
 
+# nvcc has already been through the cache, and holds a core.
+[[ ! ${WHEELYARD_NESTED-} ]] || exec "$real" "${first[@]}" "${arguments[@]}" "${last[@]}"
+
 # ccache's direct mode cannot see that a header has appeared since it last looked. This definition
 # sends it to the preprocessor whenever the build's set of files is another.
-files=$(
-  cd "$work" && find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
-    -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
-    LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
-      s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
-)
-last+=("-DWHEELYARD_FILES=${files%% *}")
+if [[ $ccache && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
+  files=$(
+    cd "$work" && find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
+      -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
+      LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
+        s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
+  )
+  last+=("-DWHEELYARD_FILES=${files%% *}")
+  unset CCACHE_NODIRECT
+fi
 export CCACHE_COMPILERCHECK=string:$identity TMPDIR=$CCACHE_TEMPDIR
-unset CCACHE_NODIRECT
 
 # A target that wants a file which another is compiling waits, and then finds it in the cache.
 if [[ $source ]] && type -P flock >/dev/null; then
@@ -137,4 +142,4 @@ exec 9<>"$slots"
 trap 'exit 143' TERM INT HUP
 read -r -N 1 -u 9 _
 trap 'printf + >&9' EXIT
-"$ccache" "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&-
+${ccache:+"$ccache"} "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&-

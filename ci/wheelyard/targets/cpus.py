@@ -29,6 +29,8 @@ class Cpu:
     standalone: str = ""
     """Its name in uv's list of Pythons, where python-build-standalone has builds for it."""
     qemu: str = ""
+    cuda: str = ""
+    """Its folder in the CUDA toolkit."""
     runs_on: str = ""
     """A wider CPU that runs its programs without an emulator."""
     long_double: int = 16
@@ -67,6 +69,7 @@ CPUS = {
             debian="amd64",
             conda="linux-64",
             standalone="x86_64",
+            cuda="x86_64-linux",
             has_x87=True,
         ),
         Cpu(
@@ -83,6 +86,7 @@ CPUS = {
             conda="linux-aarch64",
             standalone="aarch64",
             qemu="aarch64",
+            cuda="sbsa-linux",
         ),
         Cpu(
             "ppc64le",

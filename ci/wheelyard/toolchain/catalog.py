@@ -17,6 +17,7 @@ DEBIAN = "trixie"
 """The release that programs come from."""
 _DEBIANS_PYPY = Interpreter("pypy", 11)
 _CONDA_HAS_TOOLS = "linux-64"
+_BUILD_MACHINES_GLIBC = "2.28"
 _UV_SOURCES = ("UV_PYTHON_DOWNLOADS_JSON_URL", "UV_PYTHON_INSTALL_MIRROR", "UV_PYPY_INSTALL_MIRROR")
 
 
@@ -76,6 +77,11 @@ def debian_qemu(host: Cpu) -> Component:
 def debian_root(name: str, cpu: Cpu, packages: Sequence[str], suite: str = DEBIAN) -> Component:
     want = FromDebian(cpu.debian, tuple(packages), suite)
     return Component(f"{name}-{cpu.name}", (want,), "debian_root")
+
+
+def build_tools(specs: Sequence[str], host: Cpu) -> Component:
+    want = FromConda(host.conda, tuple(specs), _BUILD_MACHINES_GLIBC)
+    return Component("build-tools", (want,), layer="lent", follows_fixes=True)
 
 
 def native_packages(specs: Sequence[str], platform: Platform) -> Component:

@@ -26,6 +26,11 @@ Role = Literal[
     "emulator",
     "root",
     "native",
+    "build_tools",
+    "rust",
+    "fortran",
+    "cuda",
+    "clang",
     "system",
 ]
 """`compiler` and `python` are for the target, and their `build_` twins for this machine.
@@ -42,6 +47,10 @@ class _Want(msgspec.Struct, frozen=True, tag_field="source"):
 
 class FromConda(_Want, frozen=True, tag="conda"):
     glibc: str = "2.17"
+    without: tuple[str, ...] = ()
+    """Patterns for dependencies that are left out."""
+    in_step: bool = False
+    """Whether the packages must all have one version, which their own records may not say."""
 
 
 class FromDebian(_Want, frozen=True, tag="debian"):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelyard.system.files import write_script, write_whole
+from wheelyard.system.files import require_no_link, write_script, write_whole
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Contribution:
     variables: Mapping[str, str] = field(default_factory=dict)
     config_settings: tuple[tuple[str, str], ...] = ()
     """For the PEP 517 backend."""
+    links: Mapping[str, Path] = field(default_factory=dict)
+    """Paths in the work folder, each with what it leads to."""
 
     def __or__(self, other: "Contribution") -> "Contribution":
         return Contribution(
@@ -23,6 +25,7 @@ class Contribution:
             {**self.files, **other.files},
             {**self.variables, **other.variables},
             self.config_settings + other.config_settings,
+            {**self.links, **other.links},
         )
 
     def write(self, work: Path) -> None:
@@ -33,5 +36,9 @@ class Contribution:
                 (work / "bin" / name).symlink_to(program)
             else:
                 write_script(work / "bin" / name, program)
+        for name, path in self.links.items():
+            require_no_link(work, (work / name).parent).mkdir(parents=True, exist_ok=True)
+            (work / name).unlink(missing_ok=True)
+            (work / name).symlink_to(path)
         for name, text in self.files.items():
             write_whole(work / name, text.encode(errors="surrogateescape"))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.platform import Platform
+from wheelyard.toolchain.component import Role
 from wheelyard.toolchain.executors import Direct, Executor
 
 
@@ -74,6 +75,12 @@ class Toolchain:
     """The prefix of the libraries that wheels take from the user's system. It is only linked to."""
     links: Mapping[Path, Path] = field(default_factory=dict)
     """Each installed prefix, with the link to it in the work folder."""
+    parts: Mapping[Role, Path] = field(default_factory=dict)
+    """Each role's link."""
+
+    def prefix_of(self, role: Role) -> Path | None:
+        """Where it is really installed. The folder's name is its key."""
+        return next((p for p, link in self.links.items() if link == self.parts.get(role)), None)
 
     @property
     def bin(self) -> Path:
@@ -107,7 +114,10 @@ class Toolchain:
 
     @property
     def library_folders(self) -> list[Path]:
-        return [prefix / lib for prefix in self.library_prefixes for lib in ("lib", "lib64")]
+        folders = [prefix / lib for prefix in self.library_prefixes for lib in ("lib", "lib64")]
+        if fortran := self.parts.get("fortran"):
+            folders.append(fortran / "wheelyard/lib")
+        return folders + [self.work / "cuda/lib64"] * ("cuda" in self.parts)
 
     def for_build_machine(self) -> "Toolchain":
         """For build requirements that must be compiled, and tools that the build makes."""
@@ -121,5 +131,6 @@ class Toolchain:
             real_python=self.build_python,
             executor=Direct(),
             native=None,
+            parts={r: link for r, link in self.parts.items() if r not in ("fortran", "cuda")},
             system=None,
         )

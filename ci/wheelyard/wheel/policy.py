@@ -236,4 +236,9 @@ def _oldest_policy(binaries: Collection[Elf], arch: str) -> Policy | None:
 
 
 def is_excluded(library: str, patterns: Collection[str]) -> bool:
-    return any(fnmatchcase(library, pattern) for pattern in patterns)
+    return is_a_drivers(library) or any(fnmatchcase(library, pattern) for pattern in patterns)
+
+
+def is_a_drivers(library: str) -> bool:
+    """NVIDIA's must match the kernel's module, so only the user's own copy will do."""
+    return bool(re.match(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|nvidia-[\w-]+)\.so\b", library))

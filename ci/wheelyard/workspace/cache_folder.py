@@ -24,6 +24,7 @@ _KINDS = (
         for row in (
             ("environments", f"{side}/envs", r"[0-9a-f]{16}(-[0-9a-f]{64}\.tar)?"),
             ("Python packages", side, "uv"),
+            ("Rust downloads", f"{side}/kept", "cargo"),
         )
     ),
 )
@@ -85,6 +86,8 @@ def _guard(path: Path) -> Path | None:
     """The file that its users hold a lock on."""
     if path.name == "uv":
         return path / ".lock"
+    if path.name == "cargo":
+        return path / ".package-cache-mutate"
     return guard_of(path) if path.parent.name == "toolchains" else None
 
 

@@ -16,6 +16,8 @@ class Caches:
     compiler: CompilerCacheSettings
     uv: Path
     uv_for_build: Path
+    languages: Path
+    """What cargo and Bazel download."""
     environments: Path | None
     """Packed build environments. No command of a project's is given this path."""
 
@@ -26,14 +28,14 @@ def caches_for(machine: Machine, settings: Settings) -> Caches:
         own = replace(
             settings, compiler_cache_dir=machine.shared / "ccache", shared_cache_mode="off"
         )
-        return Caches(own, *_uv_caches(machine.shared, settings), None)
+        return Caches(own, *_uv_caches(machine.shared, settings), machine.shared / "kept", None)
     url = settings.shared_cache_url
     # A container may reach names that the host cannot.
     must_answer = url and settings.shared_cache_mode != "off" and settings.runner == "host"
     if must_answer and not machine.once(url, lambda: _answers(url)):
         settings = replace(settings, shared_cache_mode="off")
     folder = settings.cache_dir / ("host" if settings.runner == "host" else "containers")
-    return Caches(settings, *_uv_caches(folder, settings), folder / "envs")
+    return Caches(settings, *_uv_caches(folder, settings), folder / "kept", folder / "envs")
 
 
 def _uv_caches(folder: Path, settings: Settings) -> tuple[Path, Path]:

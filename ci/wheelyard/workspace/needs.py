@@ -125,6 +125,7 @@ def toolchain_from(
         native=parts["native"].linked if "native" in parts else None,
         system=parts["system"].linked if "system" in parts else None,
         links=links,
+        parts={role: each.linked for role, each in parts.items()},
     )
 
 

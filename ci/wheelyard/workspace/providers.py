@@ -15,11 +15,14 @@ from wheelyard.toolchain import catalog
 from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.executors import Direct
 from wheelyard.toolchain.layout import Compiler, Python, Toolchain
-from wheelyard.workspace import needs, real_python
+from wheelyard.workspace import extras, needs, real_python
 from wheelyard.workspace.machine import Machine, Peers
 from wheelyard.workspace.native import locks_for
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.supplier import Supplied, Supplier, locks_of
+
+_FOR_ANY_IMAGE = ("build_tools", "rust")
+"""These fit whatever C compiler an image has."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,17 @@ def provide(
     supplier = Supplier(machine, settings, pins)
     native = locks_for(supplier, project)
     image = None if settings.runner == "host" else _image(supplier, peers)
+    more = extras.components(settings, project)
     if image and images.COMPONENTS_LABEL not in image.labels:
-        return _manylinux_image(supplier, native, work, image)
+        fitting = supplier.locks({r: each for r, each in more.items() if r in _FOR_ANY_IMAGE})
+        return _manylinux_image(supplier, native | fitting, work, image)
     components = supplier.locks(needs.components_for(settings))
     if pins.locks and "system" in components and components["system"].name not in pins.locks:
         # The run that is replayed did without it.
         del components["system"]
     # First, as it is the likeliest to fail.
     real = real_python.supply(supplier, components)
-    components |= native
+    components |= native | supplier.locks(more)
     inside = _inside(image, components) if image else {}
     here = supplier.install({r: each for r, each in components.items() if r not in inside}) | real
     # In the order of the roles, for which the links in the work folder are named.
@@ -115,7 +120,7 @@ def _manylinux_image(
     prefix = Path(f"/opt/python/{interpreter.tag}-{interpreter.abi}")
     python = Python(interpreter, prefix, prefix, family_of(platform).multiarch(interpreter, host))
     compiler = Compiler(identity=image.id, triplet=host.multiarch)
-    native = needs.link_for("native", work) if "native" in lent else None
+    parts = {role: needs.link_for(role, work) for role in extra}
     toolchain = Toolchain(
         platform=platform,
         work=work,
@@ -126,7 +131,8 @@ def _manylinux_image(
         build_python=python,
         real_python=python if settings.runs_wheels else None,
         executor=Direct(),
-        native=native,
-        links={lent["native"]: native} if native else {},
+        native=parts.get("native"),
+        links={lent[role]: link for role, link in parts.items()},
+        parts=parts,
     )
     return Provision(toolchain, components, image, list(lent.values()))

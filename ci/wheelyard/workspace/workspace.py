@@ -22,6 +22,7 @@ from wheelyard.toolchain import ccache, described, tools
 from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
+from wheelyard.workspace import extras
 from wheelyard.workspace.cache_folder import trim_now_and_then
 from wheelyard.workspace.caches import Caches, caches_for
 from wheelyard.workspace.machine import ALONE, Machine, Peers
@@ -131,12 +132,15 @@ def open_workspace(
     peers: Peers = ALONE,
     *,
     runs_wheels: bool = True,
+    builds: bool = True,
 ) -> Iterator[Workspace]:
     """Without `runs_wheels`, no interpreter is fetched for the target unless its build needs it."""
     config = with_external(config)
     settings = config.settings
     if not runs_wheels and settings.cross_python != "emulated":
         settings = replace(settings, target_python="none")
+    if not builds:
+        settings = extras.only_named(settings)
     folder = machine.folder / (name or config.target.id)
     with ExitStack() as stack:
         stack.callback(remove_tree, folder)
@@ -149,11 +153,13 @@ def open_workspace(
         caches = caches_for(machine, settings)
         visible = environment.visible_environment(settings.pass_env, config.exports)
         indexes = indexes_for(visible, config.root)
-        runner = stack.enter_context(_runner(machine, settings, provision, caches, indexes.folders))
         toolchain = provision.toolchain
-        env, build_machine_env = _furnish(toolchain, machine, settings)
+        registries = extras.registries(toolchain, config.root)
+        lent = [*indexes.folders, *registries.paths]
+        runner = stack.enter_context(_runner(machine, settings, provision, caches, lent))
+        env, build_machine_env = _furnish(toolchain, machine, settings, caches)
         env |= _variables(config, folder, caches, indexes, machine.jobs)
-        passed = indexes.variables
+        passed = {**registries.variables, **indexes.variables}
         env |= environment.for_container(passed, folder) if provision.image else passed
         # These come last, so that nothing passed in can turn a read-only cache into a writable one.
         env.pop("CCACHE_REMOTE_STORAGE", None)
@@ -197,6 +203,7 @@ def _runner(
         machine.shared,
         caches.uv,
         caches.uv_for_build,
+        caches.languages,
         caches.compiler.compiler_cache_dir,
     )
     for folder in written:
@@ -211,7 +218,7 @@ def _runner(
 
 
 def _furnish(
-    toolchain: Toolchain, machine: Machine, settings: Settings
+    toolchain: Toolchain, machine: Machine, settings: Settings, caches: Caches
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Returns the variables for the target, and what differs for the build machine."""
     for prefix, link in toolchain.links.items():
@@ -221,8 +228,11 @@ def _furnish(
         shared=machine.shared,
         debug_symbols=settings.debug_symbols,
         for_this_cpu="elf-isa" in settings.waive,
+        kept=caches.languages,
+        compiled=caches.compiler.compiler_cache_dir,
     )
     ours = tools.contribution(toolchain, machine.uv) | languages.contribution(toolchain, options)
+    ours = extras.with_build_tools(ours, toolchain, settings)
     ours.write(toolchain.work)
     if (for_build := toolchain.for_build_machine()) == toolchain:
         return dict(ours.variables), {}

@@ -18,6 +18,7 @@ def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contrib
     pythons = (toolchain.python, toolchain.build_python)
     roots = [*toolchain.searched_prefixes, sysroot, toolchain.work]
     roots += dict.fromkeys(each.prefix / "include" / each.interpreter.folder for each in pythons)
+    roots += filter(None, [toolchain.prefix_of("cuda")])
     lines = [
         f"list(APPEND CMAKE_FIND_ROOT_PATH {' '.join(f'[==[{root}]==]' for root in roots)})",
         f"list(APPEND CMAKE_SYSTEM_IGNORE_PATH {_SYSTEM_PROGRAMS})",

@@ -6,7 +6,7 @@ from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
 
 _FILE = "cross.ini"
-_PROGRAMS = {"c": "gcc", "cpp": "g++", "exe_wrapper": "emulate"}
+_PROGRAMS = {"c": "cc", "cpp": "c++", "exe_wrapper": "emulate"}
 _PROGRAMS |= {name: name for name in ("ar", "strip", "pkg-config", "cmake")}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelyard.builders.repair import libraries, notices
+from wheelyard.builders.repair import bills, libraries, notices
 from wheelyard.builders.repair.relink import relink
 from wheelyard.errors import WorkError
 from wheelyard.wheel.archive import Archive
@@ -37,6 +37,7 @@ def repair(workspace: Workspace, wheel: Path) -> Repaired:
         binaries = _own_binaries(name, scan(archive, {}).binaries, policy)
         bundled = libraries.gather(workspace, binaries, policy)
         files, debug_files = relink(workspace, archive, binaries, bundled, name.project)
+        files |= bills.without_work_folder(workspace, archive)
         if bundled:
             files |= notices.write(workspace, bundled.values(), name.project, dist_info_of(archive))
     tag = f"{name.python}-{name.abi}-{policy.platform.with_aliases}"

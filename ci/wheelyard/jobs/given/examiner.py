@@ -92,7 +92,7 @@ class Examiner:
 
         with (
             open_machine(config.settings) as machine,
-            open_workspace(machine, config, len) as workspace,
+            open_workspace(machine, config, len, builds=False) as workspace,
         ):
             project = (
                 self.session.of_package(config.package).snapshot.copy_to(

@@ -63,7 +63,7 @@ def run_tests(
             with recorder.target(entry) as log:
                 recorder.save()  # If this is killed, the entry must not still say "passed".
                 with (
-                    open_workspace(session.machine, config, log.write) as workspace,
+                    open_workspace(session.machine, config, log.write, builds=False) as workspace,
                     log.step("test"),
                 ):
                     among = replace(

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +25,25 @@ def solve(want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]:
         )
         for name, version in system.items()
     ]
-    solving = rattler.solve(
-        [mirrors["conda"]],
-        want["specs"],
-        gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
-        platforms=[rattler.Subdir(want["platform"]), rattler.Subdir("noarch")],
-        virtual_packages=virtual,
-    )
+    gateway = rattler.Gateway(cache_dir=downloads / "repodata")
+    channels = [mirrors["conda"]]
+    platforms = [rattler.Subdir(want["platform"]), rattler.Subdir("noarch")]
+
+    async def versions(spec: str) -> set[rattler.Version]:
+        found = await gateway.query(channels, platforms, [spec], recursive=False)
+        return {rattler.Version(str(record.version)) for records in found for record in records}
+
+    async def solving(specs: list[str]) -> list[rattler.RepoDataRecord]:
+        if want["in_step"]:
+            if not (common := set.intersection(*[await versions(spec) for spec in specs])):
+                raise Unsolvable("the channel has no version of them all")
+            specs = [f"{spec.split()[0]} =={max(common)}" for spec in specs]
+        return await rattler.solve(
+            channels, specs, gateway=gateway, platforms=platforms, virtual_packages=virtual
+        )
+
     try:
-        records = asyncio.run(solving)
+        records = asyncio.run(solving(want["specs"]))
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         raise Unsolvable(error) from None
     return [
@@ -46,6 +57,7 @@ def solve(want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]:
             "sha256": (record.sha256 or b"").hex(),
         }
         for record in sorted(records, key=lambda record: record.name.normalized)
+        if not any(fnmatchcase(record.name.normalized, each) for each in want["without"])
     ]
 
 

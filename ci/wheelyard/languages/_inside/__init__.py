@@ -1,0 +1,1 @@
+"""Runs on the build's own Python, with the standard library alone."""

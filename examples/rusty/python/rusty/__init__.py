@@ -1,0 +1,3 @@
+from rusty._core import total
+
+__all__ = ["total"]
