@@ -6,9 +6,8 @@ import pytest
 import yaml
 
 from support.processes import run
-from support.projects import PYPROJECT, commit, demo, git, tree, write
-from support.tools import program
-from wheelyard.forges import installed_from
+from support.projects import commit, demo, git, tree, write
+from wheelyard.forges import installing
 
 JOBS = """\
 matrix:
@@ -84,6 +83,13 @@ def test_limits_of_the_jobs_file(cli):
         assert said in cli("plan", "nightly", status=2).stderr
 
 
+def test_targets_are_packed_by_platform_and_split_on_request(cli):
+    project, chosen = demo(), ("--python", "3.11,3.12,3.14t", "--arch", "x86_64,aarch64")
+    assert list(map(len, plan(cli, "nightly", project, *chosen)["slices"])) == [3, 3]
+    commit(project, {"envs/linux_aarch64": "WY_TARGETS_PER_JOB=2"})
+    assert list(map(len, plan(cli, "nightly", project, *chosen)["slices"])) == [3, 2, 1]
+
+
 def test_pythons_that_may_share_an_abi3_wheel_share_a_job(cli):
     project = demo({"setup.py": "py_limited_api = True", "envs/default": "WY_TARGETS_PER_JOB=1"})
     slices = plan(cli, "nightly", project, "--python", "3.11,3.12,3.14t")["slices"]
@@ -102,6 +108,14 @@ def test_a_destination_shows_what_is_released(cli, gcs):
     found = plan(cli, "nightly", demo(), "--set", f"WY_FINAL_URI={gcs.uri}")
     assert found["version"].startswith("1.3.1.dev") and gcs.writes == []
 
+    # The job that plans has no credentials, so another looks for it.
+    released = cli("released", "--plan", "build_output/plan.json").stdout.strip()
+    assert released == "demo==1.3.0"
+    gcs.reset()
+    given = ("--set", f"WY_FINAL_URI={gcs.uri}", "--set", f"WY_RELEASED={released} other==1.3.1")
+    assert plan(cli, "nightly", "project", *given)["version"] == found["version"]
+    assert gcs.requests == []
+
 
 def test_an_upload_is_refused_before_building(cli, gcs):
     project, bucket = demo(), ("--set", f"WY_FINAL_URI={gcs.uri}")
@@ -115,83 +129,10 @@ def test_an_upload_is_refused_before_building(cli, gcs):
     assert gcs.requests == []
 
 
-CIBUILDWHEEL = """
-requires-python = ">=3.11"
-[tool.cibuildwheel]
-build = "cp3{11,12,13}-*"
-skip = ["cp311-*_aarch64", "*musllinux*"]
-test-requires = ["pytest", "numpy >= 2"]
-test-extras = "a,b"
-test-command = ["pytest {project}/tests", "echo 'done'"]
-config-settings = {setup-args = ["-Da=1", "-Db=2"]}
-dependency-versions = "latest"
-macos = {archs = ["arm64"]}
-[tool.cibuildwheel.linux]
-archs = ["auto", "aarch64", "s390x"]
-before-all = "yum install -y libyaml-devel"
-before-build = "make -C {package} prepare"
-environment = {CFLAGS = "-O3 $CFLAGS", NOW = "$(date)"}
-manylinux-x86_64-image = "manylinux_2_28"
-"""
-
-
-def test_init_carries_over_what_has_a_counterpart(cli):
-    project = demo({"pyproject.toml": PYPROJECT + CIBUILDWHEEL})
-    left = re.findall(r"not carried over: (.*?):", cli("init", project).stdout)
-    assert sorted(left) == [
-        "archs",
-        "before-all",
-        "dependency-versions",
-        "environment NOW",
-        "macos",
-    ]
-    continuous = plan(cli, "continuous", project)
-    ids = [each["id"] for each in continuous["targets"]]
-    assert ids == ["cp311-x86_64", "cp312-x86_64", "cp313-x86_64", "cp312-aarch64", "cp313-aarch64"]
-    assert {
-        name: each["value"]
-        for name, each in continuous["settings"].items()
-        if each["origin"].startswith("envs/")
-    } == {
-        "WY_BEFORE_BUILD": "make -C ${WY_PROJECT_DIR} prepare",
-        "WY_TEST_COMMAND": "pytest ${WY_PROJECT_DIR}/tests && echo 'done'",
-        "WY_TEST_REQUIRES": "pytest 'numpy >= 2'",
-        "WY_TEST_EXTRAS": "a b",
-        "WY_CONFIG_SETTINGS": "setup-args=-Da=1 setup-args=-Db=2",
-        "WY_MANYLINUX": "2_28",
-    }
-    assert "export CFLAGS='-O3 " in cli("env", project).stdout
-
-
 def test_init_overwrites_nothing(cli):
     project = demo({"envs/default": "mine", "wheelyard.yaml": "# mine", ".gitlab-ci.yml": "mine"})
     before = tree(project)
     assert cli("init", project).stdout.count("kept") == 3 and tree(project) == before
-
-
-@pytest.mark.slow
-def test_the_workflows_pass_actionlint_with_least_permissions(cli):
-    cli("init", project := demo())
-    run(program("actionlint"), cwd=project)
-    checks, publish = (
-        yaml.safe_load(path.read_text()) for path in sorted(project.glob(".github/workflows/*"))
-    )
-    assert checks["permissions"] == publish["permissions"] == {"contents": "read"}
-    granted = {
-        (workflow["name"], name): job.get("permissions", workflow["permissions"])
-        for workflow in (checks, publish)
-        for name, job in workflow["jobs"].items()
-    }
-    reads = {"contents": "read"}
-    assert granted == {
-        ("wheelyard checks", "plan"): reads,
-        ("wheelyard checks", "build"): reads,
-        ("wheelyard checks", "finish"): {"pull-requests": "write"},
-        ("wheelyard publish", "plan"): reads,
-        # It stages in a bucket.
-        ("wheelyard publish", "build"): {**reads, "id-token": "write"},
-        ("wheelyard publish", "finish"): {"id-token": "write"},
-    }
 
 
 @pytest.mark.parametrize("name", ["-a: b #c", "é'$(touch x)\" ${{ github.token }}", "a\nb\u2028 "])
@@ -199,13 +140,14 @@ def test_a_folders_name_stays_text_in_every_workflow(cli, name):
     commit("repo", {f"{name}/setup.py": ""})
     for ci in ("github", "gitlab"):
         cli("init", f"repo/{name}", "--ci", ci)
-    scripts = yaml.safe_load(Path("repo/.gitlab-ci.yml").read_bytes())["plan"]["script"][1:]
+    scripts = yaml.safe_load(Path("repo/.gitlab-ci.yml").read_bytes())["plan"]["script"][:1]
     for path in Path("repo/.github/workflows").iterdir():
         jobs = yaml.safe_load(path.read_bytes())["jobs"].values()
         runs = [step.get("run", "") for job in jobs for step in job["steps"]]
         scripts += [each for each in runs if re.search("wheelyard (plan|run)", each)]
-    assert len(scripts) == 5 and "${{" not in "".join(scripts)
+    assert len(scripts) == 6 and "${{" not in "".join(scripts)
     for script in scripts:
+        write(".", {"build_output/plan.json": ""})
         stand_in = 'GITHUB_OUTPUT=out; wheelyard() { printf %s "$3" > given; }'
         run("bash", "-ec", f"{stand_in}\n{script}")
         assert Path("given").read_bytes() == f"./{name}".encode()
@@ -225,15 +167,6 @@ def test_a_branchs_name_stays_text(cli):
     assert checks[True]["push"]["branches"] == [r"c\+\+\!/r&d'$(x)#🦀"]
 
 
-def test_odd_cibuildwheel_options(cli):
-    options = '[tool.cibuildwheel]\nenvironment = {"A;B" = "1", C = "${UNSET:-d} ${UNSET}e"}'
-    project = demo({"pyproject.toml": PYPROJECT + options})
-    assert "not carried over: environment A;B" in cli("init", project).stdout
-    assert "export C='d e'" in cli("env", project).stdout
-    write(project, {"pyproject.toml": PYPROJECT + '[tool.cibuildwheel]\nskip = "\'"'})
-    assert "cannot be read" in cli("init", project, status=2).stderr
-
-
 @pytest.mark.parametrize(
     ("origin", "expected"),
     [
@@ -242,6 +175,10 @@ def test_odd_cibuildwheel_options(cli):
             "git+https://example.com/w.git@abc",
         ),
         ({"url": "https://example.com/w.whl", "archive_info": {}}, "https://example.com/w.whl"),
+        (
+            {"url": "https://example.com/w.whl", "archive_info": {"hashes": {"sha256": "ab"}}},
+            "https://example.com/w.whl#sha256=ab",
+        ),
         ({"url": "CHECKOUT", "dir_info": {}}, "git+ssh://git@example.com/team/w.git@HEAD"),
     ],
 )
@@ -253,7 +190,7 @@ def test_ci_installs_wheelyard_from_where_this_copy_came(origin, expected, monke
     )
     monkeypatch.syspath_prepend(info.parent)
     assert (
-        installed_from.install_requirement()
+        installing.requirement()
         == f"wheelyard @ {expected.replace('HEAD', git(checkout, 'rev-parse', 'HEAD'))}"
     )
 

@@ -217,10 +217,11 @@ def test_a_refusal_means_zero_writes(cli, bucket, pypi, arrange):
 
 def test_a_dry_run_writes_nothing(cli, bucket, pypi):
     plan, wheel = staged_plan(NIGHTLY), make_wheel(version=NIGHTLY, tag="py3-none-win32")
+    expecting = write_plan(NIGHTLY, project="Demo", expect=("*-win32.whl",))
     before, bucket.requests = tree("."), []
     assert cli("promote", "--plan", plan, "--dry-run").stdout.count("would") == 4
     assert "would upload" in cli("publish", wheel, "--dry-run").stdout
-    assert "would stage" in cli("stage", wheel, "--plan", plan, "--dry-run").stdout
+    assert "would stage" in cli("stage", wheel, "--plan", expecting, "--dry-run").stdout
     assert bucket.writes == pypi.writes == [] and tree(".") == before
 
 

@@ -152,7 +152,10 @@ def test_a_pipeline_has_every_slice(name, plan):
 @pytest.mark.parametrize("text", ["a b", "$(id); `id`", "it's: #1", "x\ny"])
 def test_names_reach_a_gitlab_job_as_words(plan, text):
     source = msgspec.structs.replace(plan.source, subfolder=text)
-    plan = msgspec.structs.replace(plan, job=text, source=source, slices=((text,),))
+    targets = (msgspec.structs.replace(plan.targets[0], id=text),)
+    plan = msgspec.structs.replace(
+        plan, job=text, source=source, targets=targets, slices=((text,),)
+    )
     (command,) = yaml.safe_load(forges()["gitlab"].pipeline(plan))[f"build {text}"]["script"]
     assert command.count(shlex.quote(text)) == 3
     assert shlex.split(command)[-2:] == ["-o", f"outputs/{text}"]

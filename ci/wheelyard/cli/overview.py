@@ -11,6 +11,7 @@ COMMANDS = {
     "report": "Summarise JUnit reports by cause.",
     "plan": "Fix a job's matrix, version and date for CI.",
     "collect": "Put what cibuildwheel built through the gate.",
+    "released": "List the releases at a plan's destinations.",
     "stage": "Put passed files in the staging store.",
     "promote": "Publish what a plan's jobs have staged.",
     "publish": "Publish a whole set of files at once.",

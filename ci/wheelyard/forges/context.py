@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from wheelyard.forges.api import CommentApi
     from wheelyard.report.model import Summary
 
-_SHARED = {"api", "comment", "context", "fanout", "installed_from"}
+_SHARED = {"api", "comment", "context", "fanout", "gitlab_pipeline", "installing"}
 """Every other file in this folder is a forge."""
 
 

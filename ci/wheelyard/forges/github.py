@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wheelyard.errors import UsageError
+from wheelyard.forges.fanout import jobs_of
 from wheelyard.record.plan import Plan
-from wheelyard.record.run import CiContext, TaskKind, kind_of
+from wheelyard.record.run import CiContext
 from wheelyard.system import terminal
 from wheelyard.system.units import counted
+from wheelyard.targets.ci_machines import GITHUB_LABELS
 
 if TYPE_CHECKING:
     from wheelyard.forges.api import CommentApi
@@ -63,18 +65,20 @@ def pipeline(plan: Plan) -> str:
         raise UsageError(
             f"GitHub runs at most {_MAX_JOBS} jobs, and the plan has {len(plan.slices)}"
         )
-    targets = {each.id: each for each in plan.targets}
     include = [
         {
-            "name": ids[0],
-            "target": ",".join(ids),
-            "platform": targets[ids[0]].platform,
-            "arch": targets[ids[0]].arch,
-            "stages": kind_of(ids[0]) is not TaskKind.LINT and "publish" in plan.steps,
+            "name": job.name,
+            "target": ",".join(job.ids),
+            "platform": job.first.platform,
+            "arch": job.first.arch,
+            "runs_on": job.needs.labels or [GITHUB_LABELS[job.machine.system, job.machine.cpu]],
+            "handoff": bool(job.first.handoff),
+            "emulates": bool(job.first.handoff and job.first.handoff.emulates),
+            "stages": "publish" in plan.steps,
             "version": plan.version,
             "date": plan.date,
         }
-        for ids in plan.slices
+        for job in jobs_of(plan)
     ]
     return terminal.as_json({"include": include}, indent=None)
 

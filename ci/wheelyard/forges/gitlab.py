@@ -1,16 +1,12 @@
 """GitLab CI: its context, folds, child pipeline and notes."""
 
-import base64
 import os
 import re
-import shlex
 import time
 from typing import TYPE_CHECKING
 
-from wheelyard.forges.fanout import COLLECT_STAGING
 from wheelyard.record.plan import Plan
-from wheelyard.record.run import CiContext, TaskKind, kind_of
-from wheelyard.system import documents
+from wheelyard.record.run import CiContext
 
 if TYPE_CHECKING:
     from wheelyard.forges.api import CommentApi
@@ -46,71 +42,9 @@ def fold_marks(title: str) -> tuple[str, str]:
 
 
 def pipeline(plan: Plan) -> str:
-    """Upload credentials belong in variables scoped to the `publish` environment."""
-    import yaml
+    from wheelyard.forges.gitlab_pipeline import child_pipeline
 
-    from wheelyard.forges.installed_from import install_requirement
-
-    plan_file = '"$WHEELYARD_PLAN_FILE"'
-    jobs: dict[str, object] = {
-        "workflow": {"rules": [{"when": "always"}]},
-        "variables": {
-            "GIT_DEPTH": "0",
-            "GIT_SUBMODULE_STRATEGY": "recursive",
-            "WY_CACHE_DIR": "$CI_PROJECT_DIR/.wheelyard-cache",
-            "WHEELYARD_PLAN": base64.b64encode(documents.encode(plan)).decode(),
-        },
-        "default": {
-            "image": "python:3.12",
-            "before_script": [
-                f"python -m pip install {shlex.quote(install_requirement())}",
-                "WHEELYARD_PLAN_FILE=$(mktemp)",
-                f'echo "$WHEELYARD_PLAN" | base64 -d > {plan_file}',
-            ],
-        },
-    }
-    publishes, folder = "publish" in plan.steps, plan.source.subfolder or "."
-    run = shlex.join(["wheelyard", "run", plan.job, f"./{folder}" if folder[0] == "-" else folder])
-    builds, stages = [], []
-    for ids in plan.slices:
-        name, output = ids[0], f"outputs/{ids[0]}"
-        builds.append(f"build {name}")
-        jobs[builds[-1]] = {
-            "script": [
-                f"{run} --plan {plan_file} " + shlex.join(["--target", ",".join(ids), "-o", output])
-            ],
-            "cache": {
-                "key": f"wheelyard-{name}",
-                "paths": [".wheelyard-cache/ccache", ".wheelyard-cache/downloads"],
-            },
-            "artifacts": {"when": "always", "paths": [output]},
-        }
-        if publishes and kind_of(name) is not TaskKind.LINT:
-            stages.append(f"stage {name}")
-            jobs[stages[-1]] = {
-                "needs": [builds[-1]],
-                "environment": {"name": "publish", "action": "prepare"},
-                "script": [f"wheelyard stage -o {shlex.quote(output)}"],
-                "artifacts": {"paths": [f"{output}/store"]},
-            }
-    jobs["report"] = {
-        "needs": builds,
-        "when": "always",
-        "script": [
-            "mkdir -p outputs",
-            f"wheelyard report outputs --plan {plan_file} --format junit --exit-zero > report.xml",
-            f"wheelyard report outputs --plan {plan_file} --comment",
-        ],
-        "artifacts": {"when": "always", "reports": {"junit": "report.xml"}},
-    }
-    if publishes:
-        jobs["promote"] = {
-            "needs": [*stages, "report"],
-            "environment": {"name": "publish"},
-            "id_tokens": {"PYPI_ID_TOKEN": {"aud": "pypi"}},
-            "script": [COLLECT_STAGING, f"wheelyard promote --plan {plan_file}"],
-        }
-    return yaml.safe_dump(jobs, sort_keys=False, width=2**20)
+    return child_pipeline(plan)
 
 
 def comment_api(pull_request: int) -> "CommentApi":

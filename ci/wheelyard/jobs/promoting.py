@@ -12,6 +12,7 @@ from wheelyard.config.layers import is_default
 from wheelyard.config.request import Request
 from wheelyard.config.settings import RELEASE_NAMES, Settings
 from wheelyard.errors import UsageError
+from wheelyard.jobs import expected
 from wheelyard.jobs.given.vetting import vet
 from wheelyard.jobs.staging import planned_releases, staged_set
 from wheelyard.jobs.stored_settings import recorded_config
@@ -62,7 +63,7 @@ def promote_plan(
             receipt.dirty,
             receipt.metadata.get(a.name, b""),
         )
-        for receipt in _whole_set(plan, staged)
+        for receipt in _whole_set(plan, staged, settings)
         for a in receipt.artifacts
     }
     releases = planned_releases(plan, list(shipments.values()), settings)
@@ -73,20 +74,20 @@ def promote_plan(
     return outcome.lines
 
 
-def _whole_set(plan: Plan, staged: StagedSet) -> list[Receipt]:
-    found = staged.receipts()
+def _whole_set(plan: Plan, staged: StagedSet, settings: Settings) -> list[Receipt]:
+    found, planned = staged.receipts(), [each.id for each in plan.targets]
     receipts = [
-        r
-        for name, r in sorted(found.items())
-        if name in plan.shipped or name.startswith(GIVEN_FILE)
+        r for name, r in sorted(found.items()) if name in planned or name.startswith(GIVEN_FILE)
     ]
     names = [artifact.name for receipt in receipts for artifact in receipt.artifacts]
-    missing = {name: "Rerun its job with this plan." for name in plan.shipped if name not in found}
+    missing = {name: "Rerun its job with this plan." for name in planned if name not in found}
     for pattern in plan.expect:
         if not any(fnmatchcase(name, pattern) for name in names):
             missing[pattern] = "Add it with `wheelyard stage FILE... --plan`."
     where = f"{staged.store.uri}/{staged.folder}"
     preflight.refuse([f"{name} is missing from {where}. {fix}" for name, fix in missing.items()])
+    own_command = bool(settings.build_command)
+    preflight.refuse(list(expected.unexpected(plan, receipts, own_command=own_command)))
     return receipts
 
 

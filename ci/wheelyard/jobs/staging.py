@@ -8,6 +8,7 @@ from msgspec import structs
 from wheelyard.config.request import Request
 from wheelyard.config.settings import BUILD_NAMES, STAGING_NAMES, Settings
 from wheelyard.errors import UsageError, WorkError
+from wheelyard.jobs import expected
 from wheelyard.jobs.given.vetting import vet
 from wheelyard.jobs.passed_files import passed_files, require_finished
 from wheelyard.jobs.stored_settings import recorded_config, recorded_layers
@@ -64,28 +65,42 @@ def stage_output(request: Request, *, dry_run: bool) -> list[str]:
 
 
 def stage_record(
-    record: RunRecord, settings: Settings, output: Path, *, dry_run: bool = False
+    record: RunRecord,
+    settings: Settings,
+    output: Path,
+    *,
+    dry_run: bool = False,
+    files: Path | None = None,
 ) -> list[str]:
-    """Trusts the record's results for files that still have its hashes. No project code runs."""
+    """Trusts the record's results for files that still have its hashes. No project code runs.
+
+    `files` is the record's folder, where that is not `output`.
+    """
     receipts, paths = [], {}
     failed = {
         a.sha256 for target in record.targets if target.status != "passed" for a in target.artifacts
     }
     for target in record.targets:
+        if target.kind is TaskKind.LINT and target.status in ("passed", "skipped"):
+            # It has no files. Its receipt tells the promotion that it did not fail.
+            linted = Receipt(documents.FORMAT, target.id, record.source.commit, False, ())
+            receipts += [linted] if "publish" in record.steps else []
+            continue
         artifacts = passed_files(target)
         if not artifacts or failed & {artifact.sha256 for artifact in artifacts}:
-            if target.status != "skipped" and target.kind is not TaskKind.LINT:
+            if target.status != "skipped":
                 terminal.warn(f"{target.id} is not staged: it has no file that passed")
             continue
         for artifact in artifacts:
-            path = paths[artifact.sha256] = output / artifact.path
+            path = paths[artifact.sha256] = (files or output) / artifact.path
             if not path.is_file() or sha256_of(path) != artifact.sha256:
                 raise WorkError(
                     f"{path} is gone, or has changed since it was checked", "Build it again."
                 )
         receipts.append(_receipt(target.id, artifacts, record.source.commit))
-    if not receipts:
-        raise WorkError(f"nothing in {output} has passed, so nothing is staged")
+    is_lint_alone = all(target.kind is TaskKind.LINT for target in record.targets)
+    if not (receipts if is_lint_alone else paths):
+        raise WorkError(f"nothing in {files or output} has passed, so nothing is staged")
     staged = staged_set(settings, output, record.project, record.version, record.source)
     return _stage(staged, receipts, paths, dry_run)
 
@@ -95,7 +110,7 @@ def stage_files(
 ) -> list[str]:
     needs = (*BUILD_NAMES, *STAGING_NAMES, "WY_EXTRA_INDEXES")
     layers = recorded_layers(request, plan.settings, needs) if plan else None
-    vetted = vet(request, paths, layers, with_install=with_install, dry_run=dry_run)
+    vetted = vet(request, paths, layers, with_install=with_install, dry_run=dry_run, stages=True)
     settings, shipments = vetted.config.settings, vetted.shipments
     project, version = (plan.project, plan.version) if plan else vetted.project_and_version
     origin = (
@@ -108,6 +123,8 @@ def stage_files(
     )
     destinations = Destinations(settings, request.output)
     preflight.refuse(list(preflight.set_problems(releases, destinations, settings)))
+    if plan:
+        preflight.refuse(list(expected.not_listed(plan, (each.artifact for each in shipments))))
     dirty = any(each.dirty for each in shipments)
     staged = staged_set(settings, request.output, project, version, origin, dirty=dirty)
     receipts = [

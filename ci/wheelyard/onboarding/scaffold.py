@@ -1,104 +1,166 @@
-"""The files that `wheelyard init` writes."""
+"""The files that `wheelyard init` writes, and what it has to say."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from packaging.utils import canonicalize_name
 
-from wheelyard.forges.fanout import COLLECT_STAGING
-from wheelyard.forges.installed_from import install_requirement
-from wheelyard.onboarding import quoting
-from wheelyard.onboarding.cibuildwheel import ARCHES, Carried, carry_over
+from wheelyard.config.layers import Layers, read_overrides
+from wheelyard.errors import UsageError, WheelyardError
+from wheelyard.jobs import definitions
+from wheelyard.onboarding import last_release, matrix, pipelines, tags
+from wheelyard.onboarding.existing import github, gitlab
+from wheelyard.onboarding.existing.calls import Existing
+from wheelyard.onboarding.last_release import Comparison
+from wheelyard.onboarding.migration.carry import carry_over
+from wheelyard.onboarding.notes import Note, Weight, in_order
+from wheelyard.onboarding.rendering import render
 from wheelyard.source import project as projects
-from wheelyard.system import git
-from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import Target
+from wheelyard.system import git, terminal
+from wheelyard.system.units import counted
+from wheelyard.targets.target import HOST_TARGET, Target
+
+
+@dataclass(frozen=True)
+class Choices:
+    """None leaves a choice to what the repository shows."""
+
+    ci: str | None = None
+    pypi_releases: bool | None = None
+    pypi_nightlies: bool = False
+    reads_workflows: bool = True
+    compares: bool | None = None
 
 
 @dataclass(frozen=True)
 class Scaffold:
     files: dict[Path, str]
-    not_carried: dict[str, str]
+    """To be written where there is none."""
+    extended: dict[Path, str]
+    comparison: Comparison | None
+    notes: list[Note]
 
 
-def guess_ci(project: Path) -> str:
-    remote = git.attempt(project, "remote", "get-url", "origin").text
-    return "gitlab" if "gitlab" in remote or (project / ".gitlab-ci.yml").exists() else "github"
+def guess_ci(top: Path) -> str:
+    remote = git.attempt(top, "remote", "get-url", "origin").text
+    return "gitlab" if "gitlab" in remote or (top / gitlab.FILE).exists() else "github"
 
 
-def scaffold(project: Path, ci: str) -> Scaffold:
+def scaffold(project: Path, choices: Choices) -> Scaffold:
     projects.require_project(project, project)
-    carried = carry_over(projects.table(projects.read_pyproject(project), "tool", "cibuildwheel"))
-    top = git.checkout_of(project) or project
-    values = {
-        **_matrix(projects.static_identity(project, is_sdist=True), carried),
-        "lines": carried.lines,
-        "left": carried.left,
-        "requirement": install_requirement(),
-        "branch": _main_branch(top),
-        # With ./ a folder whose name starts with a dash is still a folder.
-        "source": ""
-        if top == project
-        else " " + quoting.bash_word(f"./{project.relative_to(top)}"),
-        "collect_staging": COLLECT_STAGING,
-    }
-    files = {
-        project / "envs/default": _render("default.env", values),
-        project / "wheelyard.yaml": _render("wheelyard.yaml", values),
-    }
-    if ci == "gitlab":
-        files[top / ".gitlab-ci.yml"] = _render("gitlab.yml", values)
-    else:
-        for name in ("checks", "publish"):
-            text = _render("github.yml", {**values, "publishes": name == "publish"})
-            files[top / f".github/workflows/wheelyard-{name}.yml"] = text
-    return Scaffold(files, carried.left)
+    top, name = git.checkout_of(project) or project, projects.declared_name(project)
+    ci, branch, existing = choices.ci or guess_ci(top), _main_branch(top), _existing(top)
+    carried = carry_over(existing.calls if choices.reads_workflows else (), top, project)
+    if carried and not carried.targets:
+        raise UsageError(
+            "cibuildwheel's settings select no wheel",
+            "Check `build`, `skip` and `requires-python`, or try --no-workflows.",
+        )
+    identity = projects.static_identity(project, is_sdist=True)
+    targets = carried.targets if carried else matrix.usual_targets(identity)
+    if is_set_up := (project / definitions.FILE).exists():
+        # Its envs have been edited since, and new ones would override them.
+        carried, release = None, definitions.find_job(project, "release")
+        targets = release.matrix.targets(HOST_TARGET)
+
+    in_use = tags.prefix_in_use(top, project, name)
+    prefix = "v" if in_use is None else in_use
+    if pipelines.serves_another(top, project, ci) and not tags.can_share(top, project, prefix):
+        prefix = f"{canonicalize_name(name or project.name)}-v"
+    made = pipelines.pipelines(top, project, ci, branch, prefix)
+
+    # A name that was never published is none of the index's business.
+    seems_published = existing.uploaders or (carried and in_use is not None)
+    compares = choices.compares or (
+        choices.compares is None and (seems_published or "WY_PYPI_INDEX_URL" in os.environ)
+    )
+    comparison = _compared(name, targets) if compares else None
+    notes = in_order(
+        [*made.notes, *_notes(existing, comparison), *(carried.notes if carried else ())]
+    )
+    values = {"branch": branch, "notes": notes, "is_migrated": bool(carried)}
+    envs = {"default": render("default.env", values)}
+    for env, statements in carried.envs.items() if carried else ():
+        envs[env] = "\n".join(["# From the project's settings for cibuildwheel.", *statements, ""])
+    to_pypi = {"release": choices.pypi_releases, "nightly": choices.pypi_nightlies}
+    if choices.pypi_releases is None:
+        to_pypi["release"] = bool(existing.uploaders) and not is_set_up
+    for env in (env for env, is_on in to_pypi.items() if is_on):
+        envs[env] = f"# Added to the built-in {env} env.\nWY_PYPI_ENABLE=1\n"
+    files = {project / "envs" / env: text for env, text in envs.items()}
+    notes = in_order([*notes, *_not_applied(files)])
+    files[project / definitions.FILE] = render(
+        "wheelyard.yaml", {"matrix": matrix.written(targets)}
+    )
+    return Scaffold(files | made.files, made.extended, comparison, notes)
 
 
-def _matrix(identity: projects.Identity, carried: Carried) -> dict[str, object]:
-    every = [
-        Target(python, arch)
-        for python in ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
-        if carried.asks_for(Interpreter.parse(python))
-        for arch in ARCHES
-    ]
-    admitted = [target for target in every if identity.admits(target)]
-    targets = [target for target in admitted if carried.selects(target)] or admitted or every
-    pythons = list(dict.fromkeys(target.python for target in targets))
-    arches = [arch for arch in ARCHES if any(target.arch == arch for target in targets)]
-    return {
-        "pythons": pythons,
-        "quick_pythons": list(dict.fromkeys((pythons[0], pythons[-1]))),
-        "arches": arches,
-        "excluded": [
-            t for t in every if t.python in pythons and t.arch in arches and t not in targets
-        ],
-    }
+def _existing(top: Path) -> Existing:
+    one, other = github.read(top), gitlab.read(top)
+    return Existing(
+        one.calls + other.calls, one.uploaders + other.uploaders, one.unread + other.unread
+    )
+
+
+def _notes(existing: Existing, comparison: Comparison | None) -> Iterator[Note]:
+    for name in existing.uploaders:
+        advice = (
+            "it uploads too, and PyPI takes each file once. Turn that off, and give PyPI the new "
+            "workflow and the environment `publish` as a trusted publisher."
+        )
+        yield Note(Weight.STOPS_THE_RELEASE, name, advice)
+    if comparison and comparison.lost:
+        advice = (
+            f"{counted(len(comparison.lost), 'wheel')} would no longer be built. See the table."
+        )
+        yield Note(Weight.CHANGES_WHEELS, f"release {comparison.version}", advice)
+    for problem in existing.unread:
+        yield Note(Weight.CHANGES_WHEELS, "a workflow cannot be read", problem)
+
+
+def _not_applied(files: Mapping[Path, str]) -> Iterator[Note]:
+    for path, text in files.items():
+        if path.name != "default" and path.is_file() and path.read_bytes() != text.encode():
+            lines = [line for line in text.splitlines() if not line.startswith("#")]
+            what = lines[0] if len(lines) == 1 else "cibuildwheel's settings"
+            advice = f"it was already there, so it did not get {what}"
+            yield Note(Weight.CHANGES_WHEELS, f"envs/{path.name}", advice)
+
+
+def _compared(name: str, targets: Sequence[Target]) -> Comparison | None:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+    from wheelyard.release.publishers.simple_api import SimpleApi
+    from wheelyard.runners.indexes import pip_variables
+
+    if not name:
+        terminal.warn("no comparison with the last release: only the backend knows the name")
+        return None
+    # With no project's folder, so that none of its envs runs.
+    nowhere = Path(os.devnull)
+    settings = (
+        Layers(Path("/"), nowhere, overrides=read_overrides(()), recorded={}).resolve().settings
+    )
+    hurried = replace(settings, network_timeout=10, retry_pause=settings.retry_pause / 20)
+    pips = (pip_variables() | dict(os.environ)).get("PIP_INDEX_URL")
+    index = SimpleApi(
+        settings.pypi_index_url or pips or PYPI_SIMPLE_ENDPOINT, hurried, True, _nobody
+    )
+    try:
+        with terminal.activity("reading the last release"):
+            return last_release.compare(index.listing(name), targets)
+    except WheelyardError as error:
+        terminal.warn(f"no comparison with the last release: {error.message}")
+        return None
+
+
+def _nobody(*_: object) -> None:
+    return None
 
 
 def _main_branch(top: Path) -> str:
     if remote := git.attempt(top, "symbolic-ref", "refs/remotes/origin/HEAD").text:
         return remote.removeprefix("refs/remotes/origin/")
     return "master" if git.commit_of(top, "master") and not git.commit_of(top, "main") else "main"
-
-
-def _render(name: str, values: Mapping[str, object]) -> str:
-    # Other delimiters, because GitHub's own expressions use braces.
-    templates = Environment(
-        *("<%", "%>", "<<", ">>"),
-        loader=FileSystemLoader(Path(__file__).parent / "templates"),
-        undefined=StrictUndefined,
-        # A macro's last newline would double the one that follows its call.
-        finalize=lambda value: str(value).rstrip("\n"),
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters |= {
-        "bash_word": quoting.bash_word,
-        "github_branch": quoting.github_branch,
-        "github_variable": quoting.github_variable,
-        "gitlab_variable": quoting.gitlab_variable,
-    }
-    return templates.get_template(name).render(values)

@@ -1,5 +1,6 @@
 """What given files go through before they are staged or published."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from msgspec import structs
 from wheelyard.config.layers import Layers, is_default
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Config
+from wheelyard.errors import UsageError
 from wheelyard.gate import rules, static
 from wheelyard.jobs.given.examiner import Examiner, Verdict, open_examiner, require_files
 from wheelyard.jobs.given.fit import fit_of
@@ -19,6 +21,7 @@ from wheelyard.release import preflight
 from wheelyard.release.shipment import Shipment, version_of
 from wheelyard.source.gaps import require_whole
 from wheelyard.system import terminal
+from wheelyard.system.credentials import without_credentials
 from wheelyard.wheel import dirty_mark
 
 _RESULTS = "outside"
@@ -44,6 +47,7 @@ def vet(
     *,
     with_install: bool,
     dry_run: bool,
+    stages: bool = False,
 ) -> Vetted:
     """Our own files keep their recorded verdict. Others go through the gate and the tests."""
     require_files(paths)
@@ -61,6 +65,8 @@ def vet(
                 )
                 records.append(record)
                 continue
+            if stages and with_install and fit_of(path, request.pythons).runs_on:
+                _require_no_credential(path)
             verdict = examiner.examine(path, with_install=with_install)
             if refusal := _refusal(verdict):
                 refusals.append(refusal)
@@ -71,6 +77,18 @@ def vet(
         preflight.refuse(refusals)
         _require_passing_tests(examiner, verdicts, None if dry_run else request.output)
     return Vetted(shipments, records, config)
+
+
+def _require_no_credential(wheel: Path) -> None:
+    """Hiding it is not enough: code can read its parent's environment, and the files it names."""
+    if held := sorted(
+        name for name in os.environ.keys() - without_credentials(os.environ) if os.environ[name]
+    ):
+        raise UsageError(
+            f"{wheel.name} would be installed and run here, beside {held[0]}",
+            "Run `wheelyard check` and `wheelyard test` on it in a job that has no credentials. "
+            "Then stage it with --no-install --set WY_TEST_COMMAND=",
+        )
 
 
 def _with_todays_limit(artifact: Artifact, config: Config) -> Artifact:

@@ -1,33 +1,21 @@
-# Scope upload credentials to the `publish` environment: then no build job gets them.
-# For comments on merge requests, set GITLAB_TOKEN to a token with the api scope.
-workflow:
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-      variables: {JOB: presubmit}
-    - if: $CI_PIPELINE_SOURCE == "schedule"
-      variables: {JOB: nightly}
-    - if: $CI_COMMIT_TAG =~ /^v/
-      variables: {JOB: release}
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-      variables: {JOB: continuous}
+# Scope each upload credential to the environment `publish` (releases) or `publish-nightly`, and
+# GITLAB_TOKEN (api scope, for comments on merge requests) to `report`. Then no build job gets one.
+variables:
+  WHEELYARD: << requirement | gitlab_variable >>
 
-plan:
+.wheelyard:
   image: python:3.12
   variables:
     GIT_DEPTH: "0"
     GIT_SUBMODULE_STRATEGY: recursive
-    WHEELYARD: << requirement | gitlab_variable >>
-  script:
-    - python -m pip install "$WHEELYARD"
+    # What builds wheelyard. Its own dependencies are locked inside it.
+    WHEELYARD_BUILDER: |
+<% for line in builder %>
+      << line >>
+<% endfor %>
+  before_script:
+<% for line in install_lines %>
     - |-
-      wheelyard plan "$JOB"<< source >> --format gitlab > wheelyard-pipeline.yml
-  artifacts:
-    paths: [wheelyard-pipeline.yml, build_output/plan.json]
+      << line >>
+<% endfor %>
 
-wheels:
-  needs: [plan]
-  trigger:
-    include:
-      - artifact: wheelyard-pipeline.yml
-        job: plan
-    strategy: depend

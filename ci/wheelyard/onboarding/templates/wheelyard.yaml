@@ -1,19 +1,32 @@
 # The targets of every job, unless the job says otherwise.
 matrix:
-  python: [<< pythons | join(", ") >>]
-  arch: [<< arches | join(", ") >>]
-<% if excluded %>
+<% for axis, values in matrix.axes.items() %>
+  << axis >>: [<< values | join(", ") >>]
+<% endfor %>
+<% if matrix.exclude %>
   exclude:
-<% for target in excluded %>
-    - {python: << target.python >>, arch: << target.arch >>}
+<% for rule in matrix.exclude %>
+    - {<% for axis, values in rule.items() %><< axis >>: [<< values | join(", ") >>]<< "" if loop.last else ", " >><% endfor %>}
+<% endfor %>
+<% endif %>
+<% if matrix.identifiers %>
+  identifiers: # More targets, as cibuildwheel names them.
+<% for name in matrix.identifiers %>
+    - << name >>
 <% endfor %>
 <% endif %>
 
 jobs:
+<% if matrix.quick %>
   presubmit:
     matrix:
-      python: [<< quick_pythons | join(", ") >>]
-      arch: [<< arches[0] >>]
+<% for axis, values in matrix.quick.items() %>
+      << axis >>: [<< values | join(", ") >>]
+<% endfor %>
+<% if matrix.identifiers %>
+      identifiers: []
+<% endif %>
+<% endif %>
   continuous:
     envs: [cache_push]
 

@@ -1,4 +1,4 @@
-"""Where this copy of wheelyard came from. Its name on PyPI is not ours, so CI cannot use that."""
+"""How a CI job installs wheelyard: from where this copy came, and nothing that is not locked."""
 
 import json
 import re
@@ -10,8 +10,25 @@ from wheelyard.errors import UsageError
 from wheelyard.system import git, terminal
 from wheelyard.system.masking import mask
 
+LOCKS = Path(__file__).with_name("locked")
+# -P, or a folder named pip in the checkout would run.
+_PIP = "python -P -m pip install --quiet --no-deps"
+_LOCKED = f"{_PIP} --no-compile --require-hashes --only-binary :all: -r"
+LINES = (
+    f'{_LOCKED} <(echo "$WHEELYARD_BUILDER")',
+    f'{_PIP} --no-build-isolation "$WHEELYARD"',
+    "package=$(python -P -c 'import wheelyard; print(*wheelyard.__path__)')",
+    f'{_LOCKED} "$package/forges/locked/runtime.txt"',
+)
+"""For bash, with `requirement()` in WHEELYARD and `builder()` in WHEELYARD_BUILDER."""
 
-def install_requirement() -> str:
+
+def builder() -> list[str]:
+    return re.sub(r" *\\\n *", " ", (LOCKS / "builder.txt").read_text("utf-8")).splitlines()
+
+
+def requirement() -> str:
+    """Its name on PyPI is not ours, so CI cannot use that."""
     if not (text := distribution("wheelyard").read_text("direct_url.json")):
         raise UsageError(
             "this copy of wheelyard does not record where it was installed from",
@@ -32,4 +49,6 @@ def install_requirement() -> str:
         url = address
     if url.startswith("file:"):
         terminal.warn(f"wheelyard came from {url}; change that to a place that your CI can reach")
+    if digest := origin.get("archive_info", {}).get("hashes", {}).get("sha256"):
+        url += f"#sha256={digest}"
     return f"wheelyard @ git+{url}@{commit}" if commit else f"wheelyard @ {url}"

@@ -1,0 +1,1 @@
+"""Reads the CI that a repository already has, and runs none of it."""
