@@ -131,13 +131,13 @@ def test_no_secret_is_stored(cli, monkeypatch):
 
 @pytest.mark.slow
 def test_each_package_of_a_set_has_its_own_folder_and_version(cli):
-    second = PYPROJECT.replace("demo", "extra").replace("1.3.0", "2.0")
+    second = PYPROJECT.replace("demo", "extra").replace("1.3.0", "2.1.0")
     files = {"core/pyproject.toml": PYPROJECT, "extra/pyproject.toml": second}
     files |= {f"{name}/setup.py": setup_py() for name in ("core", "extra")}
     jobs = "packages: [core, extra]\nmatrix: {python: [3.12], platform: [windows]}"
     commit("set", files | {"wheelyard.yaml": jobs, "extra/envs/default": "WY_TEST_COMMAND=true"})
     cli("plan", "nightly", "set", "--set", "WY_DATE=20270102")
-    for name, version in (("core", "1.3.0"), ("extra", "2.0")):
+    for name, version in (("core", "1.3.0"), ("extra", "2.1.0")):
         opened = Opened(f"{name}.cp312-windows-x86_64")
         assert f'"{version}.dev20270102"' in (opened.project / "pyproject.toml").read_text()
         assert (opened.project.name, bool(opened.options.test_command)) == (name, name == "extra")
