@@ -145,19 +145,14 @@ def _compared(name: str, targets: Sequence[Target]) -> Comparison | None:
     )
     hurried = replace(settings, network_timeout=10, retry_pause=settings.retry_pause / 20)
     pips = (pip_variables() | dict(os.environ)).get("PIP_INDEX_URL")
-    index = SimpleApi(
-        settings.pypi_index_url or pips or PYPI_SIMPLE_ENDPOINT, hurried, True, _nobody
-    )
+    url = settings.pypi_index_url or pips or PYPI_SIMPLE_ENDPOINT
+    index = SimpleApi([url], hurried, verify=True, login_for=lambda *_: None, is_found=True)
     try:
         with terminal.activity("reading the last release"):
             return last_release.compare(index.listing(name), targets)
     except WheelyardError as error:
         terminal.warn(f"no comparison with the last release: {error.message}")
         return None
-
-
-def _nobody(*_: object) -> None:
-    return None
 
 
 def _main_branch(top: Path) -> str:
