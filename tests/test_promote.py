@@ -441,6 +441,8 @@ def test_prune(cli, bucket):
             "promote",
             "--plan",
             staged_plan(f"2.dev2026010{day}", pythons=("3.11", "3.12")[: 1 + (day <= 2)]),
+            "--set",
+            "WY_ACKNOWLEDGE=python:3.12",
         )
     cli("promote", "--plan", staged_plan("1.0"))
     cli("promote", "--plan", staged_plan("1.dev1", project="other"))

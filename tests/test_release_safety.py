@@ -268,7 +268,7 @@ def test_variants_share_the_mirror_until_the_next_version(cli, order):
     next(STORE.glob(f"demo/latest/*{order[0]}*.whl")).unlink()
     cli("promote", "--plan", plans[1])
     assert mirrored() == {"1.0+cpu", "1.0+cu124"}
-    publish(cli, make_wheel(version="1.1+cpu"))
+    publish(cli, make_wheel(version="1.1+cpu"), "--set", "WY_ACKNOWLEDGE=platform:*")
     assert mirrored() == {"1.1+cpu"}
 
 

@@ -177,7 +177,8 @@ def test_versions_that_came_or_went_by_other_means_are_noticed(cli):
     shutil.copytree(ROOT / "tests/data/format-1/store/final/demo/1.0", STORE / "demo/1.0")
     (STORE / "demo/0.1").mkdir()
     (STORE / "demo/0.1/manifest.json").write_text("{")
-    assert "0.1/manifest.json" in publish(cli, make_wheel(version="1.1")).stderr
+    meant = ("--set", "WY_ACKNOWLEDGE=platform:*")
+    assert "0.1/manifest.json" in publish(cli, make_wheel(version="1.1"), *meant).stderr
     assert [each.version for each in page_of("demo").values()] == ["0.9", "1.0", "1.1"]
 
 

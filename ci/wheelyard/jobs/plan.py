@@ -12,6 +12,7 @@ from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.forges import context
 from wheelyard.jobs import slicing
+from wheelyard.jobs.comparing import hurried
 from wheelyard.jobs.handoff.planning import stand_in, with_builder
 from wheelyard.jobs.released import versions_in
 from wheelyard.jobs.session import Session
@@ -154,12 +155,7 @@ def _nightly(session: Session, identity: projects.Identity, rehearsal: bool) -> 
     if settings.released != ("auto",):
         released |= versions_in(settings.released, names)
     elif settings.nightly_bump == "auto":
-        hurried = replace(
-            settings,
-            retry_pause=settings.retry_pause / 20,
-            network_timeout=min(settings.network_timeout, 15),
-        )
-        real = Destinations(hurried, session.request.output)
+        real = Destinations(hurried(settings), session.request.output)
         for destinations in (real, real.rehearsal()) if rehearsal else (real,):
             for name in names:
                 try:

@@ -7,7 +7,7 @@ from wheelyard.config.layers import carried_overrides
 from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
-from wheelyard.jobs import publishing
+from wheelyard.jobs import comparing, publishing
 from wheelyard.jobs.handoff.kit import pack_kit, place_kit
 from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.packages.planning import Identities, identify_each, plan_all
@@ -42,8 +42,12 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
             adopt(plan, recorder)
             run_plan(session, plan, recorder, [each.id for each in plan.own_targets])
             _require_agreeing_wheels(session, recorder)
-            if publishes and not recorder.errors:
+            if not publishes:
+                comparing.preview(session, recorder.record)
+            elif not recorder.errors:
                 recorder.folder.save(plan)
+                if not upload:
+                    comparing.rehearse(session, recorder.record)
                 publishing.publish_run(plan, recorder, session.configs[0], upload=upload)
     return recorder
 
@@ -82,6 +86,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         with recording(session) as recorder:
             adopt(plan, recorder, with_passed_over=False)
             run_plan(session, plan, recorder, ids)
+            comparing.preview(session, recorder.record)
     return recorder
 
 

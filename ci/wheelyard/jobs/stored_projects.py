@@ -7,6 +7,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from wheelyard.config.request import Request
 from wheelyard.config.settings import Settings
 from wheelyard.errors import UsageError
+from wheelyard.jobs.packages.names import packages_in
 from wheelyard.release.destinations import Destinations
 from wheelyard.source.project import static_identity
 from wheelyard.source.versions import nightly_name
@@ -29,7 +30,10 @@ def projects_meant(
     *,
     nightly: bool,
 ) -> list[str]:
-    """Those given, or else the source's own, or else the store's only one."""
+    """Those given, or else the source's own or its set's, or else the store's only one."""
+    if not given:
+        packages = packages_in(request.layers(request.source.resolve()))
+        given = [each.nightly_name if nightly else each.name for each in packages]
     if not given:
         own = static_identity(request.source, is_sdist=False).name
         name = nightly_name(settings.nightly_name, own) if nightly else own

@@ -11,8 +11,9 @@ from wheelyard.config.settings import GateSettings
 from wheelyard.errors import WorkError
 from wheelyard.gate import rules, sets, size
 from wheelyard.record.run import Artifact
+from wheelyard.release import comparison, mirror
 from wheelyard.release import manifest as manifests
-from wheelyard.release import mirror
+from wheelyard.release.comparison.last import Choice
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.pages import index
 from wheelyard.release.publishers.publisher import Publisher, Survey
@@ -119,6 +120,11 @@ def _release_problems(
             f"the nightly {version} of {release.name} sorts below {newest} at {released[newest]}, "
             "so pip would ignore it.\n"
             "Raise the project's version, or set WY_NIGHTLY_BUMP to patch or minor."
+        )
+    if not destinations.is_rehearsal:
+        last = Choice.below(release.version)
+        yield from comparison.problems(
+            comparison.compare(release.project, release.artifacts, destinations, last)
         )
 
 

@@ -21,6 +21,7 @@ from packaging.utils import canonicalize_name
 from wheelyard.config.settings import NetworkSettings
 from wheelyard.errors import InfraError, WorkError
 from wheelyard.record.run import Artifact
+from wheelyard.release.publishers import remote_zip
 from wheelyard.system import http
 from wheelyard.system.retry import Transient, is_transient, retry_after, retrying
 
@@ -83,6 +84,18 @@ class SimpleApi:
             partial(self._sha256, listed.url), pause=self.network.retry_pause
         )
         return digest == artifact.sha256
+
+    def zip_listing(self, url: str) -> remote_zip.ZipListing:
+        def attempt() -> remote_zip.ZipListing:
+            with self._session(url, "*/*") as session:
+
+                def get(part: str) -> requests.Response | None:
+                    session.headers.update({"Range": part, "Accept-Encoding": "identity"})
+                    return self._get(session, url, is_file=True)
+
+                return remote_zip.zip_listing(get)
+
+        return retrying(attempt, pause=self.network.retry_pause)
 
     def _files(self, root: str, name: str) -> dict[str, Listed] | None:
         with self._session(url := f"{root}{name}/", pypi_simple.ACCEPT_JSON_PREFERRED) as session:
@@ -155,7 +168,7 @@ class SimpleApi:
         was_missing = False
         for _ in range(_MAX_REDIRECTS):
             response = session.get(url, allow_redirects=is_file, stream=True)
-            if (status := response.status_code) == 200:
+            if (status := response.status_code) in (200, 206):
                 return response
             response.close()
             problem = f"{url} answered {status} {response.reason}"
