@@ -189,6 +189,14 @@ def test_somebody_elses_project_page_is_left_alone(cli):
     assert [path.name for path in STORE.rglob("*.*")] == ["index.html"]
 
 
+def test_nothing_is_pruned_under_somebody_elses_flat_page(cli):
+    publish(cli, make_wheel(version="1.dev1")), publish(cli, make_wheel(version="1.dev2"))
+    (STORE / "index.html").write_text("<p>Our home page")
+    before = tree(STORE)
+    assert "Move it away" in cli("prune", "--keep", "1", "--yes", status=1).stderr
+    assert tree(STORE) == before
+
+
 def test_a_wheel_that_was_not_run_says_so_in_its_manifest_and_page(cli):
     plan = staged_plan("1.0", pythons=("3.12",))
     (path,) = Path("build_output/store/staging").rglob("cp312-x86_64.json")

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from wheelyard.config.settings import GateSettings
-from wheelyard.errors import WheelyardError, WorkError
+from wheelyard.errors import InfraError, UsageError, WheelyardError, WorkError
 from wheelyard.release import manifest as manifests
 from wheelyard.release import mirror, preflight, rehearsal
 from wheelyard.release.destinations import Destinations
@@ -32,7 +32,7 @@ class Outcome:
     def require_complete(self, resume: str) -> None:
         if self.errors:
             worst = min(self.errors, key=lambda error: error.status)
-            kind = next(k for k in type(worst).__mro__ if WheelyardError in k.__bases__)
+            kind = {each.status: each for each in (WorkError, UsageError, InfraError)}[worst.status]
             message = "\n".join(
                 [*map(str, self.errors), "the release is not complete:", *self.lines]
             )

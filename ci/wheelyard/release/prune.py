@@ -11,6 +11,8 @@ from wheelyard.release import manifest as manifests
 from wheelyard.release import mirror, withdrawal
 from wheelyard.release.destinations import Destinations
 from wheelyard.release.manifest import Manifest
+from wheelyard.release.pages import index
+from wheelyard.release.preflight import refuse
 from wheelyard.release.store import Store, in_parallel
 from wheelyard.release.stored_versions import versions_in
 from wheelyard.wheel.name import WheelName
@@ -84,6 +86,7 @@ def paths_of(doomed: Mapping[Manifest, Sequence[str]]) -> list[str]:
 
 
 def delete_nightlies(store: Store, doomed: Mapping[Manifest, Sequence[str]]) -> None:
+    refuse(list(index.strangers(store, ())))
     store.clear_leftovers()
     withdrawal.withdraw(store, {manifest.folder: names for manifest, names in doomed.items()})
 
