@@ -307,6 +307,19 @@ class TestSets:
         cli("promote", "--plan", plan, "-e", "release")
         assert destinations().final.folders("") == sorted(SET)
 
+    def test_yank_and_prune_cover_the_packages_of_the_source(self, cli):
+        Path("wheelyard.yaml").write_text("packages: [a, b]")
+        for name in "ab":
+            Path(name).mkdir()
+            Path(name, "pyproject.toml").write_text(f'[project]\nname = "{name}"')
+        for version in ("1.dev1", "1.dev2"):
+            names = ("a-nightly", "b-nightly", "other")
+            publish(cli, *(make_wheel(name=each, version=version) for each in names))
+        renamed = ("--set", "WY_NIGHTLY_NAME={name}-nightly")
+        for command in (("yank", "1.dev2"), ("prune", "--keep", "1")):
+            lines = cli(*command, *renamed).stdout.splitlines()
+            assert [line.split("/")[-3] for line in lines] == ["a-nightly", "b-nightly"]
+
     @given(st.permutations("abcde"), st.sets(st.tuples(*[st.integers(0, 4)] * 2)))
     def test_extras_never_upset_the_order(self, names, pairs):
         def shipment(n):

@@ -22,7 +22,7 @@ DEVPI_PASSWORD = "devpi-test-password"
 
 
 class Gcs(Server):
-    """Adds preconditions on resumable uploads and rewrites, rewrite tokens, and small pages."""
+    """Adds the preconditions that it lacks, rewrite tokens, and small pages."""
 
     def __init__(self, backend):
         super().__init__()
@@ -52,6 +52,10 @@ class Gcs(Server):
             *self._sessions.get(query.get("upload_id"), ("", None))
         ):
             return self._precondition_failed()
+        elif request.method == "DELETE":
+            name = unquote(path.rpartition("/o/")[2])
+            if self.details(name) and self._fails(name, query.get("ifGenerationMatch")):
+                return self._precondition_failed()
         elif request.method == "GET" and path.endswith("/o"):
             request.target += f"&maxResults={PAGE_SIZE}"
         reply = forward(self.backend, request)

@@ -35,6 +35,9 @@ def projects_meant(
         packages = packages_in(request.layers(request.source.resolve()))
         given = [each.nightly_name if nightly else each.name for each in packages]
     if not given:
+        packages = packages_in(request.layers(request.source.resolve()))
+        given = [each.nightly_name if nightly else each.name for each in packages]
+    if not given:
         own = static_identity(request.source, is_sdist=False).name
         name = nightly_name(settings.nightly_name, own) if nightly else own
         given = [name or _only_project(destinations)]
