@@ -1,4 +1,4 @@
-"""Whole builds: beside cibuildwheel, and aarch64 beside x86_64. The first needs root."""
+"""Whole builds, beside cibuildwheel. This needs root."""
 
 import os
 import shlex
@@ -13,12 +13,11 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from corpus import download, unpack
+from corpus import unpack
 from measure import BIN, measure, print_table, typical
 from mirror import Mirror
 from support import engines
 from support.processes import run, wheelyard
-from support.projects import targets
 
 PYTHONS = ("3.10", "3.11", "3.12", "3.13")
 # Each includes Python.h, so every Python must compile it again.
@@ -137,20 +136,4 @@ def _print_comparison(state, costs, contenders):
             *((name, *row) for name, row in medians.items()),
             ("Times as fast", *(f"{ratio:.1f}" for ratio in ratios)),
         ],
-    )
-
-
-def cross_against_native(repeats):
-    seconds = defaultdict(list)
-    for _ in range(repeats + 1):
-        for arch in ("x86_64", "aarch64"):
-            env = {"WY_COMPILER_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
-            wheelyard("build", download("kiwisolver"), "--python", "3.12", "--arch", arch, env=env)
-            steps = {step["name"]: step for step in targets()[f"cp312-{arch}"]["steps"]}
-            seconds[arch].append(steps["build"]["seconds"])
-    # The first round installs what is missing.
-    medians = {arch: statistics.median(each[1:]) for arch, each in seconds.items()}
-    print_table(
-        ("kiwisolver for", "Build step", "Times as long"),
-        [(a, f"{s:.3g} s", f"{s / medians['x86_64']:.2f}") for a, s in medians.items()],
     )

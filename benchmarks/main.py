@@ -7,11 +7,15 @@ from contextlib import chdir
 
 import builds
 import commands
+import platforms
+import published
 import trials
 
 TIMED = {
     "builds": builds.against_cibuildwheel,
-    "cross": builds.cross_against_native,
+    "cross": platforms.compile_times,
+    "emulated": platforms.against_an_emulated_compiler,
+    "set-up": platforms.set_up_times,
     "help": commands.help_text,
     "stamp": commands.stamp,
     "check": commands.check,
@@ -19,6 +23,9 @@ TIMED = {
 }
 TRIALS = {
     "published": trials.published_wheels,
+    "newest": published.no_false_errors,
+    "platforms": platforms.against_published_wheels,
+    "interpreters": platforms.on_real_interpreters,
     "reproducible": trials.reproducible_wheels,
     "init": trials.init_and_presubmit,
     "numpy": trials.numpy_and_its_tests,

@@ -73,6 +73,10 @@ def why_not_ours(settings: TargetSettings) -> str:
         components_for(settings)
     except UsageError as error:
         return error.message
+    return why_not_run(settings)
+
+
+def why_not_run(settings: TargetSettings) -> str:
     if settings.target_python == "auto" and not CPUS[settings.arch].standalone:
         return f"no Python for {settings.arch} can be downloaded (see WY_TARGET_PYTHON)"
     return ""

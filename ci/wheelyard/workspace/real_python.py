@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from wheelyard.config.settings import Config
 from wheelyard.errors import InfraError, UsageError
 from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.platform import Platform
@@ -38,6 +39,14 @@ def supply(supplier: Supplier, components: Mapping[Role, Locked]) -> Supplied:
     except (Lacking, InfraError) as error:
         lack = f"there is no Python {interpreter.name} for {platform.tag} to run the wheel with"
         raise NoInterpreter(f"{lack}: {error.message}", _WAYS_OUT) from None
+
+
+def require_obtainable(config: Config) -> None:
+    """For a target that would be ours but for its interpreter."""
+    settings = config.settings
+    if config.target.is_linux and settings.builder == "auto":
+        if (why := needs.why_not_run(settings)) and why == needs.why_not_ours(settings):
+            raise NoInterpreter(f"{config.target.id}: {why}", _WAYS_OUT)
 
 
 def _require_fitting(supplied: Supplied, interpreter: Interpreter, platform: Platform) -> None:

@@ -16,6 +16,7 @@ from wheelyard.system import terminal
 from wheelyard.system.units import some_of
 from wheelyard.targets.identifiers import host_for, identifier_of
 from wheelyard.targets.target import HOST_TARGET, Target
+from wheelyard.workspace import real_python
 from wheelyard.workspace.machine import Peers
 
 
@@ -54,9 +55,9 @@ def own_part(session: Session, plan: Plan) -> Session:
     """With the settings of just the tasks that run here. Says which others are passed over."""
     reasons = {each.id: each.handoff.reason for each in plan.targets if each.handoff}
     if reasons and not plan.own_targets:
+        for config in session.configs:
+            real_python.require_obtainable(config)
         hint = f"In CI, `wheelyard plan` hands such targets to their own machines, as {KIT}."
-        if any(each.target.is_linux and not each.raw for each in plan.targets):
-            hint += " To try it here all the same, add --set WY_BUILDER=wheelyard."
         raise UsageError(
             f"there is nothing to build here: {next(iter(reasons.values()))}",
             hint,
