@@ -71,7 +71,8 @@ def _compare(wheel, published):
         if alike and (theirs.python, theirs.abi) == (ours.python, ours.abi):
             assert floor.libc_version <= max(each.libc_version for each in alike), file
             needed = _needed(io.BytesIO(requests.get(url, timeout=600).content))
-            assert needed.keys() == (own := _needed(wheel)).keys(), (file, needed, own)
+            own = _needed(wheel)
+            assert needed.keys() == own.keys(), (file, needed, own)
             # Which of the C library's own files a module names depends on that library's age.
             libc = LIBCS[floor.family]
             more = {library for module in own for library in own[module] - needed[module]}

@@ -46,7 +46,7 @@ def closure(names: list[str], mirrors: dict[str, str], downloads: Path) -> dict[
     """Each is solved alone, as two libraries need not agree on a third."""
     found = {}
     for name in names:
-        want = {"platform": CPUS[HOST_ARCH].conda, "specs": [name], "glibc": "2.28"}
+        want = {"platform": CPUS[HOST_ARCH].conda, "specs": [name], "floor": "2.28"}
         try:
             found |= {each["name"]: each for each in conda.solve(want, mirrors, downloads)}
         except Unsolvable as error:

@@ -4,6 +4,7 @@ from enum import Enum
 from pathlib import Path
 
 from wheelyard.platforms import family_of
+from wheelyard.targets.target import DEFAULT_PLATFORM
 from wheelyard.toolchain import described
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.executors import Direct
@@ -26,14 +27,15 @@ def contribution(toolchain: Toolchain) -> Contribution:
     python, cpu, work = toolchain.python, toolchain.platform.cpu, toolchain.work
     if python == toolchain.build_python:
         return Contribution()
-    executor = toolchain.executor
+    executor, platform = toolchain.executor, toolchain.platform
+    is_another_libc = platform.family != DEFAULT_PLATFORM
     description = {
         "machine": cpu.name,
         "bits": cpu.bits,
         "byte_order": cpu.byte_order,
         "elf_machine": b"" if isinstance(executor, Direct) else cpu.elf_machine_bytes,
         "mark": b"" if isinstance(executor, Direct) else executor.library_mark.encode(),
-        "libc": family_of(toolchain.platform).libc_version(toolchain.platform),
+        "libc": family_of(platform).libc_version(platform) if is_another_libc else None,
         "pyconfig": str(python.include / "pyconfig.h"),
         "need_file": str(work / _NEED_FILE),
         "variables": {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Sources env layers, and stops at the first failure. bash.py makes sense of what it reports.
 #
 # Before this file, bash.py defines __wy_loader, __wy_layers, __wy_lists and __wy_forced.
@@ -62,7 +62,7 @@ __wy_before() { # file, line, command
   __wy_tell command "$__wy_where" "$3" "$__wy_options"
   for __wy_name in "${__wy_lists[@]}"; do
     case $3 in
-      *"$__wy_name+=("* | *"$__wy_name["*) __wy_as_array "$__wy_name" ;;
+      *"$__wy_name+=("* | *"${__wy_name}["*) __wy_as_array "$__wy_name" ;;
       *"$__wy_name"*) __wy_as_words "$__wy_name" ;;
     esac
   done

@@ -1,25 +1,15 @@
 """Judges the wheels of each version together, and with the packages that go out beside them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from msgspec import structs
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from wheelyard.gate import rules
+from wheelyard.gate.set_member import MemberOfSet
 from wheelyard.record.run import Artifact, Finding
 from wheelyard.wheel.name import WheelName
-
-
-@dataclass(frozen=True)
-class MemberOfSet:
-    """A wheel, with those of its version that come before it."""
-
-    wheel: Artifact
-    earlier: Sequence[Artifact]
-    siblings: Mapping[str, Sequence[Artifact]]
-    """The other projects' wheels, by normalised name."""
 
 
 def set_findings(

@@ -19,7 +19,7 @@ def passed_files(target: TargetRecord) -> list[Artifact]:
     if (
         target.artifacts[0].kind == "wheel"
         and target.settings["WY_TEST_COMMAND"].value
-        and not tested
+        and not (tested or target.artifacts[0].not_run)
     ):
         raise WorkError(
             f"{target.id} has a test command, but its tests did not run",

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from wheelyard.errors import UsageError
 from wheelyard.report.junit import Unit
+from wheelyard.targets.cpus import CPUS
 
-_NAMES_A_TARGET = re.compile(r"(?i)(?<![a-z])(cp|py|python)-?3[._]?\d|x86_64|aarch64|amd64|arm64")
+_CPUS = [name for cpu in CPUS.values() for name in (cpu.name, cpu.engine) if name]
+_NAMES_A_TARGET = re.compile(rf"(?i)(?<![a-z])(cp|pp|py|pypy|python)-?3[._]?\d|{'|'.join(_CPUS)}")
 _BAZEL_PART = re.compile(r"(shard_\d+_of_\d+)?_?(run_\d+_of_\d+)?|test_attempts")
 _BAZEL_FILE = re.compile(r"test\.xml|attempt_\d+\.xml")
 

@@ -7,13 +7,18 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from wheelyard.wheel.policy import LIBCS
+
 _COMPILERS = (
     r"g?cc|[gc]\+\+|cpp|c[89]9|clang(\+\+|-cl|-cpp)?|ic[cx]|icp[cx]|tcc|zig|as|[ny]asm|ld(\.\w+)?"
     r"|gfortran|f77|f95|flang(-new)?|if(ort|x)|nvcc|hipcc|(mpi|h5p?)(cc|c\+\+|cxx|fc|f77|f90|fort)"
     r"|cargo|rust(c|up|doc)|(gcc)?go|javac"
 )
 # With or without a triplet before the name, or a version after it.
-_HIDDEN = re.compile(rf"(([\w.]+-){{2,4}}|musl-)?({_COMPILERS}|pkgconf|.+[-_]config)(-?[\d.]+)?")
+_LIBCS = "|".join(libc.name for libc in LIBCS.values())
+_HIDDEN = re.compile(
+    rf"(([\w.]+-){{2,4}}|({_LIBCS})-)?({_COMPILERS}|pkgconf|.+[-_]config)(-?[\d.]+)?"
+)
 
 
 def is_hidden(name: str, allowed: Sequence[str]) -> bool:

@@ -46,7 +46,7 @@ class _Want(msgspec.Struct, frozen=True, tag_field="source"):
 
 
 class FromConda(_Want, frozen=True, tag="conda"):
-    glibc: str = "2.17"
+    floor: str = "2.17"
     without: tuple[str, ...] = ()
     """Patterns for dependencies that are left out."""
     in_step: bool = False

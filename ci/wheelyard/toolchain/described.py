@@ -17,6 +17,7 @@ def differences(toolchain: Toolchain) -> dict[str, int]:
         "ALIGNOF_SIZE_T": word,
         "ALIGNOF_MAX_ALIGN_T": cpu.max_align,
         "WORDS_BIGENDIAN": is_big,
+        "FLOAT_WORDS_BIGENDIAN": is_big,
         "DOUBLE_IS_BIG_ENDIAN_IEEE754": is_big,
         "DOUBLE_IS_LITTLE_ENDIAN_IEEE754": not is_big,
         "HAVE_GCC_ASM_FOR_X64": cpu.has_x87 and cpu.bits == 64,

@@ -7,9 +7,10 @@ from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
 
 from wheelyard.targets.interpreters import Interpreter
-from wheelyard.targets.target import Target
+from wheelyard.targets.target import PLATFORMS, Target
 
-_LEGACY_GLIBC = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
+_FAMILIES = "|".join(name for name, offer in PLATFORMS.items() if offer.is_linux)
+_LEGACY_FLOORS = {"manylinux1": "2_5", "manylinux2010": "2_12", "manylinux2014": "2_17"}
 
 
 def escaped(project: str) -> str:
@@ -95,11 +96,11 @@ class LinuxPlatform:
 
     @staticmethod
     def parse(platform: str) -> "LinuxPlatform | None":
-        if found := re.fullmatch(r"(manylinux|musllinux)_(\d+_\d+)_(\w+)", platform):
+        if found := re.fullmatch(rf"({_FAMILIES})_(\d+_\d+)_(\w+)", platform):
             return LinuxPlatform(*found.groups())
         family, _, arch = platform.partition("_")
-        if family in _LEGACY_GLIBC:
-            return LinuxPlatform("manylinux", _LEGACY_GLIBC[family], arch)
+        if family in _LEGACY_FLOORS:
+            return LinuxPlatform("manylinux", _LEGACY_FLOORS[family], arch)
         return LinuxPlatform("linux", "", arch) if family == "linux" else None
 
     @property
@@ -111,6 +112,6 @@ class LinuxPlatform:
 
     @property
     def with_aliases(self) -> str:
-        legacy = _LEGACY_GLIBC if self.family == "manylinux" else {}
+        legacy = _LEGACY_FLOORS if self.family == "manylinux" else {}
         aliases = [f"{old}_{self.arch}" for old, libc in legacy.items() if libc == self.libc]
         return ".".join([*aliases, str(self)])

@@ -12,6 +12,7 @@ from wheelyard.errors import UsageError
 from wheelyard.source.project import read_pyproject, table
 from wheelyard.targets.target import Target
 from wheelyard.toolchain import package_map
+from wheelyard.wheel.policy import LIBCS
 
 # Earlier drafts wrote `pkg:` for `dep:`, and `virtual:` for `dep:virtual/`.
 _SPECIFIER = re.compile(
@@ -23,7 +24,8 @@ _INTERFACES = dict.fromkeys(("interface/blas", "interface/lapack"), "openblas")
 _NAMES_A_LIBRARY = ("generic", "github", "gitlab", "bitbucket")
 _ALWAYS_THERE = {
     *("python", "cmake", "ninja", "make", "pkg-config", "pkgconf", "patchelf", "ccache"),
-    *("gcc", "binutils", "glibc", "openmp", "cargo", "rust"),
+    *("gcc", "binutils", "openmp", "cargo", "rust"),
+    *(libc.name for libc in LIBCS.values()),
 }
 
 

@@ -44,9 +44,10 @@ def supply(supplier: Supplier, components: Mapping[Role, Locked]) -> Supplied:
 def require_obtainable(config: Config) -> None:
     """For a target that would be ours but for its interpreter."""
     settings = config.settings
-    if config.target.is_linux and settings.builder == "auto":
-        if (why := needs.why_not_run(settings)) and why == needs.why_not_ours(settings):
-            raise NoInterpreter(f"{config.target.id}: {why}", _WAYS_OUT)
+    may_be_ours = config.target.is_linux and settings.builder == "auto"
+    why = needs.why_not_run(settings) if may_be_ours else ""
+    if why and why == needs.why_not_ours(settings):
+        raise NoInterpreter(f"{config.target.id}: {why}", _WAYS_OUT)
 
 
 def _require_fitting(supplied: Supplied, interpreter: Interpreter, platform: Platform) -> None:

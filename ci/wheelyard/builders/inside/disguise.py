@@ -22,11 +22,11 @@ def disguise(target: Any) -> None:
     note_needs(target["elf_machine"], target["mark"], suffix, target["need_file"])
 
 
-def pretend_machine(machine: str, libc: tuple[str, str]) -> None:
+def pretend_machine(machine: str, libc: Any) -> None:
     """setup.py files choose their SIMD flags and sources by this. `platform` asks `os`."""
     pretended = os.uname_result((*os.uname()[:4], machine))
     os.uname = lambda: pretended
-    if libc[0] != "glibc":
+    if libc:
         import platform
 
         platform.libc_ver = lambda *arguments, **options: libc

@@ -9,7 +9,7 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 
 from wheelyard.gate.fault import Fault, Rule
-from wheelyard.gate.sets import MemberOfSet
+from wheelyard.gate.set_member import MemberOfSet
 from wheelyard.record.run import Artifact
 from wheelyard.wheel.name import LinuxPlatform, WheelName
 

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from wheelyard.gate.fault import Fault, Rule
-from wheelyard.gate.sets import MemberOfSet
+from wheelyard.gate.set_member import MemberOfSet
 from wheelyard.record.run import Artifact
 from wheelyard.targets.places import floors_of
 from wheelyard.wheel.moves import parsed

@@ -5,16 +5,20 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-
-from .sources import Package
+from typing import Any
 
 ORIGINS = "wheelyard/origins"
 
 
 def record_origin(
-    prefix: Path, package: Package, purl: str, licence: str, texts: Path, libraries: Iterable[str]
+    prefix: Path,
+    package: Mapping[str, Any],
+    purl: str,
+    licence: str,
+    texts: Path,
+    libraries: Iterable[str],
 ) -> None:
     folder = prefix / "wheelyard/packages" / package["name"]
     folder.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from . import Mirrors, Package, Unsolvable
 
 
 def solve(want: Any, mirrors: Mirrors, downloads: Path) -> list[Package]:
-    system = {"__glibc": want["glibc"], "__linux": "4.18", "__unix": "0"}
+    system = {"__glibc": want["floor"], "__linux": "4.18", "__unix": "0"}
     virtual = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
