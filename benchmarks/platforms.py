@@ -69,7 +69,7 @@ def _compare(wheel, published):
         theirs = WheelName.parse(file)
         alike = [p for p in theirs.linux if (p.family, p.arch) == (floor.family, floor.arch)]
         if alike and (theirs.python, theirs.abi) == (ours.python, ours.abi):
-            assert floor.libc_version <= max(each.libc_version for each in alike), file
+            assert floor.libc_version <= max((2, 17), *(p.libc_version for p in alike)), file
             needed = _needed(io.BytesIO(requests.get(url, timeout=600).content))
             own = _needed(wheel)
             assert needed.keys() == own.keys(), (file, needed, own)

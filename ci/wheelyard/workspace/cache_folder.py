@@ -23,7 +23,7 @@ _KINDS = (
         for side in ("host", "containers")
         for row in (
             ("environments", f"{side}/envs", r"[0-9a-f]{16}(-[0-9a-f]{64}\.tar)?"),
-            ("Python packages", side, "uv"),
+            ("Python packages", side, r"uv(-\w+)?"),
             ("Rust downloads", f"{side}/kept", "cargo"),
         )
     ),
