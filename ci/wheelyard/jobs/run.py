@@ -8,7 +8,6 @@ from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import comparing, publishing
-from wheelyard.jobs.handoff.kit import pack_kit, place_kit
 from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.packages.planning import Identities, identify_each, plan_all
 from wheelyard.jobs.packages.serving import helpers
@@ -105,6 +104,8 @@ def run_lint(request: Request, since: str) -> Recorder:
 
 
 def plan_job(request: Request, job: str) -> Plan:
+    from wheelyard.jobs.handoff.kit import pack_kit, place_kit
+
     with open_session(request, job, lazy=True) as session:
         _require_whole_source(session)
         plan = plan_all(session, identify_each(session))

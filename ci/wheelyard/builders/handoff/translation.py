@@ -20,7 +20,9 @@ _SEARCH_PATHS = {
     **dict.fromkeys(("CPATH", "INCLUDE"), "/include"),
     **dict.fromkeys(("LIBRARY_PATH", "LIB"), "/lib"),
 }
-_NOT_CARRIED = ("native_packages", "artifacts", "debug_symbols")
+_FROM_CONDA = ("native_packages", "build_tools")
+"""A project with options of its own installs these by itself."""
+_NOT_CARRIED = (*_FROM_CONDA, "artifacts", "debug_symbols")
 
 
 @dataclass
@@ -81,7 +83,7 @@ class _Translator:
         result.left_out += [
             f"WY_{name.upper()}"
             for name in _NOT_CARRIED
-            if getattr(self._settings, name) and not (name == "native_packages" and own.table)
+            if getattr(self._settings, name) and not (name in _FROM_CONDA and own.table)
         ]
         self._refuse_secrets(ours)
         return result
