@@ -91,6 +91,27 @@ def test_a_sets_wheels_are_checked_tested_and_opened_with_those_beside_them(inde
     assert index.asked_for == {"setuptools", "pip"}
 
 
+@pytest.mark.system
+def test_a_set_is_built_by_several_jobs_and_promoted_whole(index, tmp_path):
+    stores = f"WY_STAGING_URI={tmp_path}/staging\nWY_FINAL_URI={tmp_path}/final"
+    listed = "packages: [front, core]\nmatrix: {python: 3.12, arch: [x86_64, aarch64]}"
+    front = pure_package("front", "tallyset", needs=["tallyset-core"])
+    files = {"wheelyard.yaml": listed, "envs/default": stores, **front}
+    project = example_set(files)
+    plan = json.loads(wheelyard("plan", "nightly", project, *DATE, "-o", "plan").stdout)
+    assert len(plan["slices"]) == 2
+    promote = ("promote", "--plan", "plan/plan.json")
+    for ids in plan["slices"]:
+        assert "is missing" in wheelyard(*promote, status=1).stderr
+        part = ("--plan", "plan/plan.json", "--target", ",".join(ids), "-o", f"out/{ids[0]}")
+        wheelyard("run", "nightly", project, *part)
+        wheelyard("stage", "-o", f"out/{ids[0]}")
+    wheelyard("report", "out", "--plan", "plan/plan.json")
+    wheelyard(*promote)
+    assert len(list(Path("final").glob(f"*/{NIGHTLY}/*.whl"))) == 3
+    assert index.asked_for == {"setuptools"}
+
+
 def pure_set(**files):
     commit("set", {"wheelyard.yaml": "packages: [a, b]", **files})
     return "set"
