@@ -21,7 +21,7 @@ from wheelyard.record.comparison import Comparison, Difference
 from wheelyard.release.comparison.differences import Terms, differences
 from wheelyard.release.comparison.last import Choice
 from wheelyard.release.comparison.slots import Wheel
-from wheelyard.release.publishers.remote_zip import zip_listing
+from wheelyard.release.publishers.remote_zip import save, zip_listing
 from wheelyard.report.markdown import as_markdown
 from wheelyard.report.model import Summary
 from wheelyard.wheel.module_names import extension_modules
@@ -236,7 +236,9 @@ def test_a_remote_wheel_is_listed_from_its_tail(sends_ranges):
 
     with Files().listening() as server, requests.Session() as session:
         session.trust_env = False
-        found = zip_listing(lambda part: session.get(server.url, headers={"Range": part}))
+        found = zip_listing(
+            lambda part, copy: save(session.get(server.url, headers={"Range": part}), copy)
+        )
     assert found.size == len(data) and set(files) < set(found.names)
     assert sum(map(len, sent)) < (len(data) / 3 if sends_ranges else len(data) + 1)
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import IO
 from urllib.parse import urljoin, urlsplit
 
 import pypi_simple
@@ -86,16 +87,14 @@ class SimpleApi:
         return digest == artifact.sha256
 
     def zip_listing(self, url: str) -> remote_zip.ZipListing:
-        def attempt() -> remote_zip.ZipListing:
+        def fetch(part: str, copy: IO[bytes]) -> remote_zip.Part | None:
             with self._session(url, "*/*") as session:
+                session.headers.update({"Range": part, "Accept-Encoding": "identity"})
+                response = self._get(session, url, is_file=True)
+                return remote_zip.save(response, copy) if response else None
 
-                def get(part: str) -> requests.Response | None:
-                    session.headers.update({"Range": part, "Accept-Encoding": "identity"})
-                    return self._get(session, url, is_file=True)
-
-                return remote_zip.zip_listing(get)
-
-        return retrying(attempt, pause=self.network.retry_pause)
+        pause = self.network.retry_pause
+        return remote_zip.zip_listing(lambda *asked: retrying(partial(fetch, *asked), pause=pause))
 
     def _files(self, root: str, name: str) -> dict[str, Listed] | None:
         with self._session(url := f"{root}{name}/", pypi_simple.ACCEPT_JSON_PREFERRED) as session:
