@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support.processes import ROOT, run, wheelyard
 from support.projects import PYPROJECT, commit, demo, targets, write
 from support.wheels import make_wheel
+from wheelyard.builders.handoff.own_options import OwnOptions
 from wheelyard.config.layers import Layers
 from wheelyard.jobs.definitions import find_job
 from wheelyard.onboarding import last_release, matrix
@@ -160,6 +161,15 @@ def test_a_workflows_matrix_and_variables(cli):
 
 
 @pytest.mark.slow
+def test_an_image_that_the_workflow_names_reaches_cibuildwheel(cli):
+    variables = f"{{CIBW_BUILD: {LINUX}, CIBW_MANYLINUX_X86_64_IMAGE: example.com/own}}"
+    workflow = f"on: push\nenv: {variables}\njobs: {{a: {{steps: [{{run: cibuildwheel}}]}}}}"
+    project, _ = init(cli, {".github/workflows/w.yml": workflow})
+    own = OwnOptions(project, config(project))
+    assert own.joined("manylinux-x86_64-image", "") == "example.com/own"
+
+
+@pytest.mark.slow
 def test_a_config_file_that_the_workflow_names(cli):
     workflow = "on: push\njobs: {a: {steps: [{run: cibuildwheel --config-file ci/w.toml}]}}"
     settings = f'[tool.cibuildwheel]\nbuild = "{LINUX}"'
@@ -307,6 +317,7 @@ EVERY = [
 
 
 @given(st.sets(st.sampled_from(EVERY), min_size=1))
+@pytest.mark.slow
 def test_any_set_of_targets_can_be_written_as_a_matrix(wanted):
     text = render("wheelyard.yaml", {"matrix": matrix.written(sorted(wanted, key=str))})
     project = write("project", {"wheelyard.yaml": text})

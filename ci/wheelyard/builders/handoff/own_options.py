@@ -8,7 +8,13 @@ from typing import Any
 
 import tomlkit
 from cibuildwheel.errors import FatalError
-from cibuildwheel.options import CONFIG_FILE_NAMES, DISALLOWED_OPTIONS, ListFormat, OptionsReader
+from cibuildwheel.options import (
+    CONFIG_FILE_NAMES,
+    DISALLOWED_OPTIONS,
+    NON_LINUX_DISALLOWED,
+    ListFormat,
+    OptionsReader,
+)
 from cibuildwheel.selector import TestSelector
 from cibuildwheel.typing import PLATFORMS
 
@@ -21,6 +27,8 @@ Table = dict[str, Any]
 _CHOSEN_BY_THE_PLAN = ("build", "skip", "enable", "archs", "platform", "output-dir", "allow-empty")
 # These have no form in a file.
 _ONLY_VARIABLES = ("cache-path", "project-requires-python", "debug-traceback")
+# A variable cannot show which of its underscores are dashes, and these names have both.
+_IMAGES = {name.replace("_", "-"): name for name in NON_LINUX_DISALLOWED}
 
 
 def as_toml(options: Table) -> str:
@@ -112,4 +120,5 @@ def _exported(exports: Mapping[str, str], platform: str) -> Table:
                 specific[stem] = value
             elif suffix not in PLATFORMS:
                 general[name] = value
-    return {k: v for k, v in (general | specific).items() if k not in _CHOSEN_BY_THE_PLAN}
+    options = (general | specific).items()
+    return {_IMAGES.get(k, k): v for k, v in options if k not in _CHOSEN_BY_THE_PLAN}
