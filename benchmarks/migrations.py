@@ -4,6 +4,8 @@
 
 Each plan must hold all that cibuildwheel's own command line prints, when it is given the variables
 and arguments of each of the repository's calls. The last column is for the same command with none.
+
+`plan` runs a setup.py that computes its `python_requires`. WY_BUILD_COMMAND=false stops that.
 """
 
 import argparse
