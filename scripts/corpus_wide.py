@@ -21,7 +21,18 @@ PINS = json.loads(Path(__file__).with_name("corpus_wide.json").read_bytes())
 PROJECTS = [key for key in PINS if ":" not in key]
 RESULTS = corpus.DOWNLOADS.parent / "wide-corpus"
 
-BY_HAND = {}
+BY_HAND = {
+    # It imports a package that it does not declare.
+    "ruamel-yaml-clib": ["WY_CHECK_REQUIRES+=(ruamel.yaml)"],
+    # The sdist lacks the script with which its makers turn it into a setuptools project.
+    "tomli": [
+        "WY_BUILD_REQUIRES+=(mypy setuptools)",
+        "WY_BUILD_COMMAND='sed -i 1,3d pyproject.toml; "
+        'echo "import glob, setuptools, mypyc.build as b; '
+        'setuptools.setup(ext_modules=b.mypycify(glob.glob(\\"src/tomli/*.py\\")))" >setup.py; '
+        "pip wheel --no-deps --no-build-isolation -w $WY_WHEEL_DIR .'",
+    ],
+}
 """The lines of env for a project that the probe cannot mend, tried after it has failed."""
 
 

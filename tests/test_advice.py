@@ -123,9 +123,26 @@ def test_the_gate_s_faults_lead_to_a_floor_or_a_package():
     assert lines(faults("cannot bundle a library: a.so needs libffi.so.8")) == adding("libffi")
 
 
-def test_a_build_tool_that_is_imported_and_not_required():
-    output = "ModuleNotFoundError: No module named 'Cython'"
-    assert lines(advisor().for_failure(output)) == ["WY_BUILD_REQUIRES+=(cython)"]
+@pytest.mark.parametrize(
+    ("output", "line"),
+    [
+        ("ModuleNotFoundError: No module named 'Cython'", "WY_BUILD_REQUIRES+=(cython)"),
+        ("error: command 'swig' failed: No such file or directory", "WY_BUILD_TOOLS+=(swig)"),
+        ("  Could NOT find BISON (missing: BISON_EXECUTABLE)", "WY_BUILD_TOOLS+=(bison)"),
+        ("meson.build:1:0: ERROR: Unknown compiler(s): [['gfortran'],", "WY_LANGUAGES+=(fortran)"),
+        ("error: can't find Rust compiler", "WY_LANGUAGES+=(rust)"),
+        ("error: command 'clang' failed: No such file or directory", "WY_COMPILER=clang"),
+    ],
+)
+def test_tools_and_compilers(output, line):
+    assert lines(advisor().for_failure(output)) == [line]
+
+
+def test_what_is_always_there_is_not_suggested():
+    system = write("system", {"lib/pkgconfig/zlib.pc": "", "include/zlib.h": ""})
+    chosen = advisor({"a.c": "#include <zlib.h>\nPyInit_a("}, system=system)
+    assert chosen.for_failure("giving up", "--no-such-option zlib") == []
+    assert chosen.for_left_out((), "") == []
 
 
 MODULES = {

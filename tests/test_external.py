@@ -49,6 +49,13 @@ def test_each_spelling(entry, specs):
     assert list(resolved([entry]).native_packages) == specs
 
 
+def test_build_requires_brings_the_tools_that_the_toolchain_lacks():
+    entries = ["dep:virtual/compiler/cxx", "dep:generic/cmake", "dep:generic/swig@>=4"]
+    chosen = resolved(entries, "build-requires", platform="musllinux")
+    assert chosen.build_tools == ("swig>=4",)
+    assert list(native.solved_daily(chosen)) == ["build_tools"]
+
+
 def test_the_envs_win_and_can_turn_it_off():
     entries = ["dep:generic/zlib@>=1", "dep:generic/libffi"]
     assert resolved(entries, native_packages=("zlib<2",)).native_packages == ("zlib<2", "libffi")

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from support.processes import wheelyard
-from support.projects import MODULE, answers, demo, setup_py, targets, wheels, write
+from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets, wheels, write
 from support.tools import compiler_prefix, prefix_of
 from support.wheels import contents
 
@@ -118,6 +118,24 @@ def test_a_package_for_a_newer_floor_says_so(channel):
     channel("gizmo", depends=["__glibc >=2.28,<3.0.a0"])
     said = wheelyard("build", demo(), *PY, "--set=WY_NATIVE_PACKAGES=gizmo", status=2).stderr
     assert "\nWY_MANYLINUX=2_28\n" in said
+
+
+@pytest.mark.system
+def test_external_is_built_with_and_a_lock_file_holds_it_still(channel):
+    channel("gizmo", "1", {"include/gizmo.h": "#define ANSWER 1\n"})
+    external = '[external]\nhost-requires = ["dep:generic/gizmo"]\n'
+    files = {"pyproject.toml": PYPROJECT + external, "include/answer.h": "#include <gizmo.h>\n"}
+    project = demo(files)
+    assert "added" in wheelyard("lock", project).stdout
+    channel("gizmo", "2", {"include/gizmo.h": "#define ANSWER 2\n"})
+    assert "up to date" in wheelyard("lock", project).stdout
+    wheelyard("build", project, *PY, *answers(1))
+    assert "://" not in (project / "wheelyard.lock").read_text()
+
+    stale = wheelyard("build", project, *PY, "--set=WY_NATIVE_PACKAGES=nothing", status=2)
+    assert "Run `wheelyard lock`" in stale.stderr
+    assert "gizmo 1 -> 2" in wheelyard("lock", "--upgrade", project).stdout
+    wheelyard("build", project, *PY, *answers(2))
 
 
 @pytest.mark.system

@@ -4,6 +4,7 @@ COMMANDS = {
     "build": "Build, repair, check and test every target's wheel.",
     "run": "Run a whole job, such as presubmit or nightly.",
     "env": "Show every setting, and where it was set.",
+    "lock": "Keep the exact native packages in wheelyard.lock.",
     "check": "Run the gate on any wheels.",
     "stamp": "Change a wheel's version, name or tags.",
     "test": "Run the project's tests against wheels.",

@@ -42,6 +42,7 @@ class TargetSettings:
     python: str = _as(buildable_python)
     platform: str = _as(v.one_of(*PLATFORMS))
     arch: str = _as(v.one_of(*EVERY_ARCH))
+    system_libraries: bool = _as(v.flag)
     manylinux: str = _as(v.one_of("2_17", "2_28", "2_34"))
     target_python: str = _as(v.python_archive)
 

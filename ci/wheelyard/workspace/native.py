@@ -1,7 +1,7 @@
-"""The native packages of a target: those that its envs and its pyproject.toml ask for."""
+"""The libraries and build tools of a target: those that its envs and its pyproject.toml ask for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from wheelyard.config.settings import Config, Settings
 from wheelyard.errors import UsageError
 from wheelyard.platforms import family_of
 from wheelyard.record.remedy import described
+from wheelyard.targets.cpus import CPUS, HOST_ARCH
 from wheelyard.targets.platform import Platform
 from wheelyard.toolchain import catalog, package_map
 from wheelyard.toolchain.component import Component, Locked, Role
@@ -35,13 +36,15 @@ def with_external(config: Config) -> Config:
     if not settings.external:
         return config
     declared = declared_by(config.root, config.target)
-    if not (declared.libraries and has_packages(needs.platform_of(settings))):
-        return config
-    named = set(map(name_of, settings.native_packages))
-    more = (spec for spec in declared.libraries if name_of(spec) not in named)
-    return replace(
-        config, settings=replace(settings, native_packages=(*settings.native_packages, *more))
-    )
+    if declared.libraries and has_packages(needs.platform_of(settings)):
+        packages = _joined(settings.native_packages, declared.libraries)
+        settings = replace(settings, native_packages=packages)
+    tools = _joined(settings.build_tools, declared.tools)
+    return replace(config, settings=replace(settings, build_tools=tools))
+
+
+def _joined(named: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:
+    return *named, *(spec for spec in declared if name_of(spec) not in map(name_of, named))
 
 
 @contextmanager
@@ -60,15 +63,18 @@ def explaining_floor(platform: Platform) -> Iterator[None]:
 
 def solved_daily(settings: Settings) -> dict[Role, Component]:
     """The components that a project's lock file holds still."""
+    found: dict[Role, Component] = {}
+    if settings.build_tools:
+        found["build_tools"] = catalog.build_tools(settings.build_tools, CPUS[HOST_ARCH])
     if not (specs := settings.native_packages):
-        return {}
+        return found
     if not has_packages(platform := needs.platform_of(settings)):
         raise UsageError(
             f"WY_NATIVE_PACKAGES: conda-forge has no libraries for {platform.tag}",
             "For this target, leave it empty, and install them under $WY_PREFIX in "
             "WY_BEFORE_BUILD.",
         )
-    return {"native": catalog.native_packages(specs, platform)}
+    return {"native": catalog.native_packages(specs, platform), **found}
 
 
 def locks_for(supplier: Supplier, project: Path) -> dict[Role, Locked]:

@@ -31,7 +31,9 @@ def build_platform(platform: Platform, host: Cpu) -> Platform:
 
 
 def components_for(settings: TargetSettings) -> dict[Role, Component]:
-    return components_on(CPUS[HOST_ARCH], Interpreter.parse(settings.python), platform_of(settings))
+    interpreter = Interpreter.parse(settings.python)
+    roles = components_on(CPUS[HOST_ARCH], interpreter, platform_of(settings))
+    return {r: each for r, each in roles.items() if r != "system" or settings.system_libraries}
 
 
 def components_on(host: Cpu, interpreter: Interpreter, platform: Platform) -> dict[Role, Component]:

@@ -11,7 +11,6 @@ from msgspec import structs
 from wheelyard.builders.advice import clues
 from wheelyard.builders.advice.sources import Sources
 from wheelyard.builders.advice.switches import BUILD_MODULES, switches
-from wheelyard.config.settings import NAMES
 from wheelyard.record.remedy import Remedy
 from wheelyard.source.project import read_if_there
 from wheelyard.targets.platform import Platform
@@ -30,6 +29,7 @@ _TOOL_PACKAGES = {
     "lex": "flex",
     "yacc": "bison",
 }
+_LANGUAGES = {"cargo": "rust", "rustc": "rust", "gfortran": "fortran", "nvcc": "cuda"}
 _BUILD_FILES = ("setup.py", "meson.build", "CMakeLists.txt")
 _MOST_GUESSES = 3
 
@@ -57,7 +57,8 @@ class Advisor:
         if re.search(r":\d+:\d+: error: ", "\n".join(clues.ending(output))):
             return []
         words = clues.complaints(output)
-        looked_for = [*clues.misses(output), *clues.asked_of_pkg_config(pkg_config_misses)]
+        asked = clues.asked_of_pkg_config(pkg_config_misses)
+        looked_for = [file for file in (*clues.misses(output), *asked) if not self._is_there(file)]
         stems = {File("cmake", word).stem for word in words}
         named = [*(file for file in looked_for if file.stem in stems), *clues.named_in(words)]
         if guesses := self._known(named):
@@ -134,11 +135,17 @@ class Advisor:
         headers = {
             name: is_plain
             for name, is_plain in self.sources.outside_headers(source).items()
-            if not (self.system and (self.system / "include" / name).exists())
+            if not self._is_there(File("header", name))
         }
         always = self._known(File("header", name) for name in headers if headers[name])
         maybe = self._known(File("header", name) for name in headers)
         return always or [structs.replace(each, is_guess=True) for each in maybe]
+
+    def _is_there(self, file: File) -> bool:
+        places = {"header": f"include/{file.name}", "pkg-config": f"lib/pkgconfig/{file.name}.pc"}
+        return bool(
+            self.system and file.kind in places and (self.system / places[file.kind]).exists()
+        )
 
     def _is_the_projects(self, file: File) -> bool:
         """Then the fault is in its search path, and no package would help."""
@@ -152,13 +159,16 @@ class Advisor:
     def _known(self, files: Iterable[File]) -> list[Remedy]:
         remedies = []
         for file in files:
+            if file.kind == "program" and (language := _LANGUAGES.get(file.name)):
+                remedies.append(Remedy(f"{file} is missing", "WY_LANGUAGES", language))
+            elif file.kind == "program" and file.name in ("clang", "clang++"):
+                remedies.append(Remedy(f"{file} is missing", "WY_COMPILER", "clang", appends=False))
             tool = _TOOL_PACKAGES.get(file.name.lower(), "") if file.kind != "library" else ""
             package = tool or package_map.package_with(file)
             if not package or package in self.installed:
                 continue
             if tool:
-                if _TOOLS in NAMES:
-                    remedies.append(Remedy(f"the program {file.name} is missing", _TOOLS, tool))
+                remedies.append(Remedy(f"the program {file.name} is missing", _TOOLS, tool))
             elif self.has_channel:
                 why = f"{file} is in the package {package}"
                 remedies.append(Remedy(why, PACKAGES, package, file=file))

@@ -29,8 +29,16 @@ _STOPS: _Patterns = (
     ("program", rf"ERROR: Program '{_NAME}[^']*' not found"),
     ("program", rf"command '{_NAME}' failed: No such file"),
     ("program", rf"^FileNotFoundError: .* No such file or directory: '{_NAME}'"),
+    ("program", rf"ERROR: Unknown compiler\(s\): \[\['{_NAME}'"),
     ("program", rf"^make(?:\[\d+\])?: {_NAME}: (?:No such file|Command not found)"),
 )
+_NO_COMPILER = {
+    "No CMAKE_Fortran_COMPILER": "gfortran",
+    "No CMAKE_CUDA_COMPILER": "nvcc",
+    "Failed to find nvcc": "nvcc",
+    "can't find Rust compiler": "rustc",
+    "Cargo, the Rust package manager, is not installed": "cargo",
+}
 _MISSES: _Patterns = (
     ("header", r"^checking (?:for )?([\w./+-]+\.h\w*)(?: usability| presence)?\.\.\. no"),
     ("header", r"Looking for (?:C\+\+ include )?([\w./+-]+\.h\w*) - not found"),
@@ -60,7 +68,8 @@ _NO_MODULE = re.compile(r"^ModuleNotFoundError: No module named '(\w+)", re.MULT
 
 def stops(output: str) -> list[File]:
     """What a tool could not go on without. The build as a whole may have."""
-    return _found(_STOPS, output)
+    compilers = (File("program", name) for sign, name in _NO_COMPILER.items() if sign in output)
+    return [*_found(_STOPS, output), *compilers]
 
 
 def misses(output: str) -> list[File]:

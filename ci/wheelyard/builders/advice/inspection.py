@@ -13,6 +13,7 @@ def advisor_for(workspace: Workspace, sources: Sources) -> Advisor:
     platform = workspace.toolchain.platform
     locked = workspace.components.get("native")
     installed = {package.name for package in locked.lock.packages} if locked else set()
+    installed.update(map(native.name_of, workspace.settings.build_tools))
     system = workspace.toolchain.system
     return Advisor(platform, sources, installed, native.has_packages(platform), system)
 
