@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # The body of the gcc and g++ that builds see. c.py puts a header before it, with the variables.
 
+# Bazel names the current folder /proc/self/cwd, which is no way back to it.
+[[ $PWD != /proc/* ]] || cd -P . || exit
+
 # The machine's headers and libraries are for another C library, or another CPU.
 is_the_machines() {
   [[ $has_sysroot ]] || return 1

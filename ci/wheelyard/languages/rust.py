@@ -1,5 +1,6 @@
 """Rust: cargo and rustc, from conda-forge or else from rustup's server."""
 
+import os
 import re
 import shlex
 from dataclasses import replace
@@ -61,7 +62,7 @@ def component(asked: Asked, platform: Platform, host: Cpu, day: str = "") -> Com
         "multiarch": host.multiarch,
         "release": release,
         "wanted": [f"--target={target}", *["--component=rust-src"] * asked.with_source],
-        "day": day if release.isalpha() else "",
+        "mark": short_hash(os.environ.get("RUSTUP_DIST_SERVER", ""), day * release.isalpha()),
     }
     rustup = FromDebian(host.debian, ("rustup", "patchelf"), DEBIAN, with_libraries=True)
     official = Component(f"rustup-{release}-{target}", (rustup,), "rustup", options, "lent")

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelyard.errors import UsageError
+from wheelyard.report import unbuilt
 from wheelyard.report.junit import Unit
+from wheelyard.report.unbuilt import Unbuilt
 from wheelyard.targets.cpus import CPUS
 
 _CPUS = [name for cpu in CPUS.values() for name in (cpu.name, cpu.engine) if name]
@@ -20,6 +22,8 @@ _BAZEL_FILE = re.compile(r"test\.xml|attempt_\d+\.xml")
 class Found:
     units: list[Unit] = field(default_factory=list)
     records: list[Path] = field(default_factory=list)
+    unbuilt: list[tuple[str, Unbuilt]] = field(default_factory=list)
+    """Each with its target."""
 
 
 def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
@@ -29,7 +33,7 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
     named = frozenset(paths)
     # Files first, or a folder could take one that was also given by name.
     for path in sorted(paths, key=Path.is_dir):
-        if not path.exists():
+        if not path.exists() and not unbuilt.log_for(path):
             raise UsageError(
                 f"{path} does not exist", "Give JUnit XML files, or folders that hold them."
             )
@@ -40,15 +44,23 @@ def discover(paths: Sequence[Path], merge_retries: bool) -> Found:
     units: dict[tuple[object, ...], list[Path]] = {}
     for (given, file), whole in zip(files, absolute, strict=True):
         label, shard = _bazel_test(given, file)
+        is_log = file.name == unbuilt.LOG
         if outputs and (junit := next((p for p in file.parents if p in outputs), None)):
             target = file.relative_to(junit).parts[0]
         else:
             target = _target_from_path(
-                given, whole.removeprefix(common), bool(label), len(paths) > 1
+                given, whole.removeprefix(common), bool(label) or is_log, len(paths) > 1
             )
+        if is_log:
+            log = unbuilt.log_for(file.parent) or file
+            found.unbuilt += [(target, each) for each in unbuilt.read(log)]
+            continue
         key = (target, label, shard) if label else (target, "", "" if merge_retries else file)
         units.setdefault(key, []).append(file)
+    stale = {(target, each.label) for target, each in found.unbuilt}
     for (target_name, bazel_label, _), members in units.items():
+        if (target_name, bazel_label) in stale:
+            continue
         in_order = tuple(sorted(members, key=_oldest_first) if members[1:] else members)
         unit = Unit(str(target_name), in_order, str(bazel_label), named.intersection(members))
         found.units.append(unit)
@@ -64,6 +76,9 @@ def _walk(path: Path, seen: set[str], records: list[Path], real: str = "") -> It
         records.append(path)
         if (path.parent / "junit").is_dir():
             yield from _walk(path.parent / "junit", seen, records)
+    elif unbuilt.log_for(path):
+        yield path / unbuilt.LOG
+        yield from _entries(path, seen, records, real) if path.is_dir() else ()
     elif not path.is_dir():
         yield path
     elif (path / "run.json").is_file() and any(
@@ -71,14 +86,18 @@ def _walk(path: Path, seen: set[str], records: list[Path], real: str = "") -> It
     ):
         yield from _walk(path / "run.json", seen, records)
     else:
-        for entry in sorted(os.scandir(path), key=lambda each: each.name):
-            if entry.is_dir() or entry.name.lower().endswith(".xml") or entry.name == "run.json":
-                known = "" if entry.is_symlink() else os.path.join(real, entry.name)
-                if not known or entry.is_dir() or entry.name == "run.json":
-                    yield from _walk(path / entry.name, seen, records, known)
-                elif known not in seen:
-                    seen.add(known)
-                    yield path / entry.name
+        yield from _entries(path, seen, records, real)
+
+
+def _entries(path: Path, seen: set[str], records: list[Path], real: str) -> Iterator[Path]:
+    for entry in sorted(os.scandir(path), key=lambda each: each.name):
+        if entry.is_dir() or entry.name.lower().endswith(".xml") or entry.name == "run.json":
+            known = "" if entry.is_symlink() else os.path.join(real, entry.name)
+            if not known or entry.is_dir() or entry.name == "run.json":
+                yield from _walk(path / entry.name, seen, records, known)
+            elif known not in seen:
+                seen.add(known)
+                yield path / entry.name
 
 
 def _bazel_test(given: Path, file: Path) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """One summary from reports, run records and a baseline."""
 
 import os
+import shlex
 import threading
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -34,6 +35,12 @@ def summarise(
     found = discover(paths, merge_retries)
     units = [unit for unit in found.units if only is None or unit.target in only]
     summary = _read_all(units, merge_retries, before.failed_tests)
+    for target, test in found.unbuilt:
+        if only is None or target in only:
+            again = f"bazel test {shlex.quote(test.label)}"
+            add_step_failure(
+                summary, target, inert(test.label), test.cause, test.text, inert(again)
+            )
     summary.failures, summary.flakes = map(joined_by_place, (summary.failures, summary.flakes))
     without_cases = {target for target, counts in summary.by_target.items() if not counts.tests}
     for path in found.records:
@@ -49,7 +56,7 @@ def summarise(
     given = ", ".join(map(str, paths))
     for target in sorted(without_cases):
         summary.problems.append(f"no test ran: the reports of {target or given} hold no test case")
-    if not summary.reports and not found.records:
+    if not (summary.reports or found.records or found.unbuilt):
         summary.problems.append(f"no test report was found in {given}")
     for target in expected_targets:
         if target not in summary.by_target:

@@ -31,6 +31,8 @@ class Cpu:
     qemu: str = ""
     cuda: str = ""
     """Its folder in the CUDA toolkit."""
+    bazel: tuple[str, str] | None = None
+    """Where Bazel has other names for it: as a constraint, and for `--cpu`."""
     runs_on: str = ""
     """A wider CPU that runs its programs without an emulator."""
     long_double: int = 16
@@ -42,6 +44,10 @@ class Cpu:
     def triplet(self) -> str:
         """Starts the names of Debian's compilers for it."""
         return self.multiarch.replace("i386", self.name)
+
+    @property
+    def bazel_names(self) -> tuple[str, str]:
+        return self.bazel or (self.name, self.name)
 
     @property
     def musl_multiarch(self) -> str:
@@ -70,6 +76,7 @@ CPUS = {
             conda="linux-64",
             standalone="x86_64",
             cuda="x86_64-linux",
+            bazel=("x86_64", "k8"),
             has_x87=True,
         ),
         Cpu(
@@ -100,6 +107,7 @@ CPUS = {
             debian="ppc64el",
             standalone="powerpc64le",
             qemu="ppc64le",
+            bazel=("ppc64le", "ppc"),
         ),
         Cpu(
             "s390x",
@@ -140,6 +148,7 @@ CPUS = {
             debian="armhf",
             standalone="armv7",
             qemu="arm",
+            bazel=("armv7", "armhf"),
             long_double=8,
             max_align=8,
         ),
@@ -153,6 +162,7 @@ CPUS = {
             "/lib/ld-linux.so.2",
             family="x86",
             debian="i386",
+            bazel=("x86_32", "piii"),
             runs_on="x86_64",
             long_double=12,
             has_x87=True,

@@ -24,6 +24,7 @@ _KINDS = (
         for row in (
             ("environments", f"{side}/envs", r"[0-9a-f]{16}(-[0-9a-f]{64}\.tar)?"),
             ("Python packages", side, r"uv(-\w+)?"),
+            ("Bazel downloads", f"{side}/kept", "bazel"),
             ("Rust downloads", f"{side}/kept", "cargo"),
         )
     ),

@@ -261,6 +261,7 @@ def _variables(
         # With links, a test that edits an installed file would edit uv's cache.
         "UV_LINK_MODE": "copy",
         "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
+        "WHEELYARD_KEPT": str(caches.languages),
         "WY_JOBS": str(jobs),
         "WY_PYTHON": config.settings.python,
         "WY_PLATFORM": config.settings.platform,

@@ -20,8 +20,8 @@ _NOT_THERE = (
 )
 
 
-def finish(prefix: Path, multiarch: str, release: str, wanted: Sequence[str], day: str) -> None:
-    """`day` makes a new prefix for a release whose name moves on, such as `nightly`."""
+def finish(prefix: Path, multiarch: str, release: str, wanted: Sequence[str], mark: str) -> None:
+    """`mark` differs for each mirror, and for each day of a release such as `nightly`."""
     detach(prefix, [rustup := prefix / "usr/bin/rustup"], multiarch)
     with tempfile.TemporaryDirectory(dir=prefix.parent) as home:
         env = {"SSL_CERT_FILE": certifi.where(), **os.environ}

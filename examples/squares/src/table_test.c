@@ -1,0 +1,3 @@
+#include "table.h"
+
+int main(void) { return SQUARES[12] != 144; }

@@ -1,0 +1,5 @@
+jobs:
+  presubmit:
+    matrix:
+      python: ["3.12"]
+      variant: [cpu, cuda]
