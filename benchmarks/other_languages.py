@@ -19,7 +19,7 @@ RUST = {
     "rpds-py": {"WY_TEST_REQUIRES": "pytest", "WY_TEST_COMMAND": "pytest -q tests"},
     "cryptography": {
         "WY_NATIVE_PACKAGES": "openssl",
-        "WY_TEST_GROUPS": "test",
+        "WY_TEST_REQUIRES": "cryptography-vectors pytest pytest-benchmark pretend certifi",
         "WY_TEST_COMMAND": "pytest -q tests/test_fernet.py tests/x509/test_name.py "
         "tests/hazmat/primitives/test_{hashes,hmac,ed25519,x25519,chacha20}.py",
     },
