@@ -21,6 +21,7 @@ def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contrib
     # A prefix with all that they read of the target's Python. The real one may not be here.
     interpreter = python.interpreter
     described = {
+        "prefix": f"/{_PREFIX}",
         "VERSION": interpreter.version,
         "LDVERSION": interpreter.version + interpreter.abi_flags,
         "ABIFLAGS": interpreter.abi_flags,
