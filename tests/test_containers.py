@@ -134,7 +134,7 @@ def test_a_build_where_the_daemon_does_not_share_our_files(engine):
     wheelyard(
         "build", demo(), *PY, *answers(42), env={"WY_WORK_DIR": os.environ["UNSEEN_BY_ENGINE"]}
     )
-    assert [step["name"] for step in targets()["cp312-x86_64"]["steps"]][-1] == "test"
+    assert [step["name"] for step in targets()["cp312-x86_64"]["steps"]][-1] == "check"
 
 
 def test_a_timeout_ends_the_command_inside(engine):
