@@ -17,13 +17,17 @@ from support.processes import wheelyard
 from support.projects import MODULE, PYPROJECT, commit, demo, git, record, setup_py, tree
 from support.wheels import make_wheel
 from wheelyard.config.values import acknowledgement
+from wheelyard.jobs.comparing import _promised
+from wheelyard.jobs.definitions import Job, Matrix
 from wheelyard.record.comparison import Comparison, Difference
+from wheelyard.record.run import Artifact
 from wheelyard.release.comparison.differences import Terms, differences
 from wheelyard.release.comparison.last import Choice
 from wheelyard.release.comparison.slots import Wheel
 from wheelyard.release.publishers.remote_zip import save, zip_listing
 from wheelyard.report.markdown import as_markdown
 from wheelyard.report.model import Summary
+from wheelyard.targets.target import HOST_TARGET
 from wheelyard.wheel.module_names import extension_modules
 from wheelyard.wheel.name import WheelName
 
@@ -148,6 +152,16 @@ def test_the_words_of_a_refusal_lift_it_and_no_fewer_do(old, new):
 def test_the_last_release_is_the_one_below_of_the_same_kind(version, last):
     there = [Version(each) for each in ("1.0rc1", "1.2.4", "2.0.dev20250101", "2.0rc1", "2.0")]
     assert next(iter(Choice.below(version).ranked(there)), None) == (last and Version(last))
+
+
+def test_a_part_of_a_job_has_lost_only_what_the_whole_job_lacks():
+    matrix = Matrix(("3.11", "3.12"), ("manylinux", "macos"), ("x86_64",))
+    job = Job("release", matrix=matrix, expect=("*-win32.whl",))
+    built = Artifact(str(wheel().name), "wheel", MIB, "", "demo", "1.0")
+    promised = _promised(job, matrix.targets(HOST_TARGET), [built])
+    old = [*BOTH, wheel("cp310"), wheel(platform="macosx_11_0_x86_64"), wheel(platform="win32")]
+    found = differences(old, [wheel()], "", Terms("", (), promised))
+    assert [d.word for d in found if d.word] == ["platform:manylinux-aarch64", "python:3.10"]
 
 
 def test_modules_are_known_by_name_on_every_system():
