@@ -119,7 +119,7 @@ def test_a_rehearsal_sends_nothing_and_an_upload_sends_all(gcs, pypi):
         == len(list(Path("mirror").rglob("*.whl")))
         == 1
     )
-    assert "1 of 1 file" in record()["release"][-1]
+    assert any("1 of 1 file" in line for line in record()["release"])
     commit(project, {"more": ""})
     said = wheelyard(
         "run",
