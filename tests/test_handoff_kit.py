@@ -56,7 +56,7 @@ class Opened:
         self.project = self.top / self.batch["package"]
         self.env = batch.environment({"CIBW_TEST_COMMAND": "stray", "MINE": "1"}, self.top)
         arguments = CommandLineArguments.defaults()
-        arguments.config_file, arguments.package_dir, arguments.archs = config, self.project, "all"
+        arguments.config_file, arguments.package_dir = config, self.project
         self.whole = Options(self.batch["platform"], arguments, self.env)
         self.options = self.whole.build_options(self.identifier)
         self.variables = self.options.environment.as_dictionary(self.env)
@@ -111,9 +111,11 @@ def test_the_projects_own_options_go_first(cli):
 @pytest.mark.slow
 def test_a_container_gets_the_floor_the_engine_and_what_is_passed(cli):
     env = "WY_BUILDER=cibuildwheel WY_PASS_ENV='MI*' WY_CONTAINER_ARGS='--gpus all'\n" + OURS
+    env += "export CIBW_MANYLINUX_X86_64_IMAGE=mine CIBW_MY_OWN=1"
     cli("plan", "continuous", demo({"envs/default": env}), "--python", "3.12", "--arch", "s390x")
     linux = Opened("cp312-s390x")
     assert "manylinux2014_s390x" in linux.options.manylinux_images["s390x"]
+    assert linux.options.manylinux_images["x86_64"] == "mine" and linux.env["CIBW_MY_OWN"] == "1"
     assert linux.options.container_engine.create_args == ("--gpus", "all")
     inside = linux.options.environment.as_dictionary({})
     assert (inside["MINE"], inside["DATA"]) == ("1", "/project/data")

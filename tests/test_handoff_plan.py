@@ -3,10 +3,20 @@
 import json
 
 import pytest
+from cibuildwheel.architecture import Architecture
+from cibuildwheel.platforms import ALL_PLATFORM_MODULES, get_build_identifiers
+from cibuildwheel.selector import BuildSelector, EnableGroup
 from cibuildwheel.util.resources import read_all_configs
 
 from support.projects import demo, wheels
-from wheelyard.targets.identifiers import host_for, identifier_of, is_platform_of, target_of
+from wheelyard.targets.identifiers import (
+    cibuildwheel_arch,
+    cibuildwheel_platform,
+    host_for,
+    identifier_of,
+    is_platform_of,
+    target_of,
+)
 
 MATRIX = """
 matrix:
@@ -31,6 +41,13 @@ def test_every_identifier_of_cibuildwheel_has_one_target():
     assert [identifier_of(target) for target in targets] == names
     assert len({target.id for target in targets}) == len(names)
     assert {host_for(target).cpu for target in targets} == {"x86_64", "aarch64"}
+    for name in (each for each in names if each.startswith("cp313-")):
+        target = target_of(name)
+        only = BuildSelector(build_config=name, skip_config="", enable=EnableGroup.all_groups())
+        module = ALL_PLATFORM_MODULES[cibuildwheel_platform(target)]
+        assert get_build_identifiers(module, only, {Architecture(cibuildwheel_arch(target))}) == [
+            name
+        ]
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ _RUNS_ON = {
     "aarch64": "aarch64",
     "universal2": "aarch64",
 }
+_WINDOWS_ARCHS = {"win_amd64": "AMD64", "win32": "x86", "win_arm64": "ARM64"}
 _IMAGES = {"2_17": "manylinux2014", "2_28": "manylinux_2_28"}
 _ONE_IMAGE = ("armv7l", "riscv64")
 _REPAIRS = {
@@ -86,6 +87,11 @@ def identifier_of(target: Target) -> str:
 
 def cibuildwheel_platform(target: Target) -> str:
     return "linux" if target.is_linux else target.platform
+
+
+def cibuildwheel_arch(target: Target) -> str:
+    place = identifier_of(target).partition("-")[2]
+    return _WINDOWS_ARCHS.get(place, place.partition("_")[2])
 
 
 def host_for(target: Target) -> Host:

@@ -3,20 +3,16 @@
 import tempfile
 import tomllib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from cibuildwheel.errors import FatalError
-from cibuildwheel.options import (
-    CONFIG_FILE_NAMES,
-    DISALLOWED_OPTIONS,
-    NON_LINUX_DISALLOWED,
-    ListFormat,
-    OptionsReader,
-)
+from cibuildwheel.options import CONFIG_FILE_NAMES, DISALLOWED_OPTIONS, ListFormat, OptionsReader
 from cibuildwheel.selector import TestSelector
 from cibuildwheel.typing import PLATFORMS
+from cibuildwheel.util.resources import DEFAULTS
 
 from wheelyard.config.settings import Config
 from wheelyard.errors import UsageError
@@ -24,11 +20,7 @@ from wheelyard.source.project import table
 from wheelyard.targets.identifiers import cibuildwheel_platform, identifier_of
 
 Table = dict[str, Any]
-_CHOSEN_BY_THE_PLAN = ("build", "skip", "enable", "archs", "platform", "output-dir", "allow-empty")
-# These have no form in a file.
-_ONLY_VARIABLES = ("cache-path", "project-requires-python", "debug-traceback")
-# A variable cannot show which of its underscores are dashes, and these names have both.
-_IMAGES = {name.replace("_", "-"): name for name in NON_LINUX_DISALLOWED}
+_CHOSEN_BY_THE_PLAN = ("BUILD", "SKIP", "ENABLE", "ARCHS", "PLATFORM", "OUTPUT_DIR", "ALLOW_EMPTY")
 
 
 def as_toml(options: Table) -> str:
@@ -43,13 +35,11 @@ class OwnOptions:
         )
         file, self.table = _read(project, config.settings.cibuildwheel_config)
         """What all targets share."""
-        self.exported = _exported(config.exports, platform)
+        given, names = _exported(config.exports, platform), _option_names()
+        self.exported = {names[name]: value for name, value in given.items() if name in names}
         """From the envs' `CIBW_` variables, which beat the file."""
-        self.variables = {
-            f"CIBW_{name.upper().replace('-', '_')}": self.exported.pop(name)
-            for name in _ONLY_VARIABLES
-            if name in self.exported
-        }
+        self.variables = {f"CIBW_{name}": v for name, v in given.items() if name not in names}
+        """Those that have no form in a file, or that only the project's scripts read."""
         if "test-skip" in self.exported:
             self.table["test-skip"] = self.exported.pop("test-skip")
         self._where = f"{file} and the CIBW_ variables" if self.exported else file
@@ -110,15 +100,23 @@ def _read(project: Path, named: str) -> tuple[str, Table]:
     return name, options
 
 
-def _exported(exports: Mapping[str, str], platform: str) -> Table:
+@cache
+def _option_names() -> dict[str, str]:
+    """By what follows `CIBW_` in each one's variable."""
+    defaults = tomllib.loads(DEFAULTS.read_text("utf-8"))["tool"]["cibuildwheel"]
+    names = {*defaults, "inherit"} - PLATFORMS
+    return {name.upper().replace("-", "_"): name for name in names}
+
+
+def _exported(exports: Mapping[str, str], platform: str) -> dict[str, str]:
+    """Without `CIBW_` and the platform's suffix."""
     general, specific = {}, {}
     for variable, value in exports.items():
         if variable.startswith("CIBW_"):
-            name = variable.removeprefix("CIBW_").lower().replace("_", "-")
-            stem, _, suffix = name.rpartition("-")
-            if suffix == platform:
+            name = variable.removeprefix("CIBW_")
+            stem, _, suffix = name.rpartition("_")
+            if suffix.lower() == platform:
                 specific[stem] = value
-            elif suffix not in PLATFORMS:
+            elif suffix.lower() not in PLATFORMS:
                 general[name] = value
-    options = (general | specific).items()
-    return {_IMAGES.get(k, k): v for k, v in options if k not in _CHOSEN_BY_THE_PLAN}
+    return {k: v for k, v in (general | specific).items() if k not in _CHOSEN_BY_THE_PLAN}

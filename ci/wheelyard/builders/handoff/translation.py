@@ -62,7 +62,7 @@ class _Translator:
     def __init__(self, own: OwnOptions, package: str, config: Config, number: int) -> None:
         self._own, self._config, self._settings = own, config, config.settings
         self._package, self._target, self._number = package, config.target, number
-        self._result = Translation(own.table, variables=dict(own.variables))
+        self._result = Translation(own.table)
 
     def run(self, forced: Mapping[str, str], tests: bool) -> Translation:
         own, result, target = self._own, self._result, self._target
@@ -189,11 +189,13 @@ class _Translator:
         for name, value in self._config.exports.items():
             if name == "PATH":
                 result.left_out.append("PATH")
-            elif name.startswith("CIBW_"):
+            elif name.startswith("CIBW_") and name not in self._own.variables:
                 continue
             elif is_secret_name(name) or mask(value) != value:
                 result.passed.append(name)
                 result.left_out.append(f"the secret in {name}")
+            elif name.startswith("CIBW_"):
+                result.variables[name] = value
             else:
                 yield name, value.replace(str(self._config.root), PROJECT_MARK)
 

@@ -29,7 +29,7 @@ from wheelyard.source.write_version import set_version
 from wheelyard.system import documents, terminal
 from wheelyard.system.files import remove_tree, replacing
 from wheelyard.system.units import some_of
-from wheelyard.targets.identifiers import cibuildwheel_platform, identifier_of
+from wheelyard.targets.identifiers import cibuildwheel_arch, cibuildwheel_platform, identifier_of
 
 _PACKAGE = Path(wheelyard.__file__).parent
 _INSIDE = "builders/handoff/inside"
@@ -143,6 +143,7 @@ def _batches(
         kit.writestr(file := f"options-{number}.toml", as_toml(shared | {"overrides": overrides}))
         yield {
             "platform": cibuildwheel_platform(members[0][0]),
+            "arch": cibuildwheel_arch(members[0][0]),
             "cibuildwheel": release,
             "is_locked": release == pinned_version(),
             "source": sources[edits].member,

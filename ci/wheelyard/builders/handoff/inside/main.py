@@ -94,8 +94,8 @@ class Batch:
         wanted = [f"cibuildwheel[uv]=={batch['cibuildwheel']}"]
         if batch["is_locked"]:
             wanted = ["--require-hashes", "-r", self._kit.extract("requirements.txt", work)]
-        options = ["--platform", batch["platform"], "--archs", "all", "--config-file", config]
-        options += ["--output-dir", str(self._output / "wheels"), str(top / batch["package"])]
+        options = ["--config-file", config, "--output-dir", str(self._output / "wheels")]
+        options.append(str(top / batch["package"]))
         own = without_credentials(os.environ)
         for argv, env in (
             ([sys.executable, "-m", "venv", str(work / "venv")], own),
@@ -138,6 +138,9 @@ class Batch:
         patterns = [pattern for each in targets for pattern in each["passed"]]
         passed = [name for name in env if any(fnmatchcase(name, each) for each in patterns)]
         return env | {
+            # As variables, since projects' scripts read these two.
+            "CIBW_PLATFORM": batch["platform"],
+            "CIBW_ARCHS": batch["arch"],
             "CIBW_BUILD": " ".join(each["identifier"] for each in targets),
             "CIBW_SKIP": "",
             "CIBW_ENABLE": "all",
