@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import wheelyard
-from support.projects import MODULE, PYPROJECT, answers, demo, setup_py
+from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets
 
 pytestmark = pytest.mark.slow
 # Each file's compiler waits for the other's, so they only compile if they do so at once.
@@ -46,3 +46,11 @@ def test_a_patch_steps_aside_when_its_method_has_changed():
     wheelyard("build", project, "--python", "3.12", *answers(42))
     log = Path("build_output/logs/cp312-x86_64.log").read_text()
     assert "setuptools has changed build_ext._build_extensions_serial" in log
+
+
+@pytest.mark.parametrize(("options", "runs"), [("", 1), ("setup_requires=['six']", 2)])
+def test_setup_py_runs_again_only_for_requirements_that_it_asks_for(options, runs):
+    script = setup_py(before="print('setup.py runs')", options=options)
+    wheelyard("build", demo({"setup.py": script}), "--python", "3.12")
+    assert Path("build_output/logs/cp312-x86_64.log").read_text().count("setup.py runs\n") == runs
+    assert len(targets()["cp312-x86_64"]["requirements"]["build"]) == runs

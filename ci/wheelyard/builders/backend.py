@@ -7,7 +7,7 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.builders import backends, disguise, target_headers
+from wheelyard.builders import backends, cython_cache, disguise, target_headers
 from wheelyard.builders.failures import failure
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.runners.base import Command
@@ -121,6 +121,8 @@ class Build:
         infos = self._venv.site.glob("*.dist-info") if self._venv else ()
         names = {canonicalize_name(info.name.partition("-")[0]) for info in infos}
         views = backends.contribution(self._toolchain, names)
+        if self._venv and "cython" in names:
+            views |= cython_cache.contribution(self.workspace, self._venv)
         if disguised and not self._on_target_python:
             return views | disguise.contribution(self._toolchain)
         return views

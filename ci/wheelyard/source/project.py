@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
@@ -65,10 +66,14 @@ class BuildSystem:
     backend_path: tuple[str, ...]
 
 
-def read_pyproject(project: Path) -> dict[str, Any]:
+# Every target reads its own copy, many times.
+_parsed = lru_cache(32)(tomllib.loads)
+
+
+def read_pyproject(project: Path) -> Mapping[str, Any]:
     path = project / "pyproject.toml"
     try:
-        return tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+        return _parsed(path.read_text("utf-8-sig")) if path.is_file() else {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(
             f"pyproject.toml cannot be read: {error}", "It must be TOML, in UTF-8."

@@ -18,6 +18,7 @@ _SECONDS_BETWEEN_TRIMS = 3600
 _KINDS = (
     ("toolchains", "toolchains", r".+-[0-9a-f]{10}"),
     ("downloads", "downloads", r"[0-9a-f]{64}|repodata|packages"),
+    ("Cython's output", "ccache/cython", r"[0-9a-f]{64}"),
     *(
         row
         for side in ("host", "containers")
@@ -85,7 +86,7 @@ def _paths(cache: Path) -> Iterator[tuple[str, Path]]:
 
 def _guard(path: Path) -> Path | None:
     """The file that its users hold a lock on."""
-    if path.name == "uv":
+    if path.name.partition("-")[0] == "uv":
         return path / ".lock"
     if path.name == "cargo":
         return path / ".package-cache-mutate"

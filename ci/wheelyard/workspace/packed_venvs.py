@@ -12,6 +12,7 @@ from wheelyard.workspace import requirements, venvs
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
+_OF_THE_TARGET = ("compiler", "python", "real_python", "emulator", "root")
 _OF_THE_WORKSPACE = ("./pyvenv.cfg", "./bin/python", "./bin/python3", "./bin/python3.[0-9]*[0-9]")
 
 
@@ -45,7 +46,8 @@ def _key(workspace: Workspace, venv: Venv, pins: Sequence[str]) -> str:
     indexes = [v for k, v in sorted(workspace.env.items()) if re.match("UV_.*(INDEX|LINKS)", k)]
     indexes.append(repr(workspace.indexes.uv_settings))
     # A requirement with no wheel is compiled, perhaps against the native packages.
-    tools = [each.key for each in workspace.components.values()]
+    unused = _OF_THE_TARGET if venvs.is_foreign(workspace, venv) else ()
+    tools = [each.key for role, each in workspace.components.items() if role not in unused]
     image = workspace.image.id if workspace.image else ""
     return short_hash(str(venv.python.prefix), image, *tools, *indexes, *pins)
 

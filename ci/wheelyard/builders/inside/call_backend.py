@@ -3,6 +3,7 @@
 Usage: call_backend.py REQUEST_JSON. The answer is written to the file that the request names.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -43,17 +44,25 @@ def further_requirements(backend: Any, request: Any) -> list[str]:
 
 def answer_to(request: Any, patches: Any) -> Any:
     backend = load_backend(request["backend"], request["backend_path"])
-    if request["ask_requirements"] and (needs := further_requirements(backend, request)):
-        return {"needs": needs}
+    asks_as_it_builds = request["ask_requirements"] and patches.stop_for_requirements(backend)
+    if request["ask_requirements"] and not asks_as_it_builds:
+        needs = further_requirements(backend, request)
+        if needs:
+            return {"needs": needs}
     if "setuptools" in sys.modules and request["jobs"] > 1:
         patches.compile_in_parallel(request["jobs"])
     hook = backend.build_sdist if request["hook"] == "sdist" else backend.build_wheel
     if request["hook"] == "metadata":
         hook = getattr(backend, "prepare_metadata_for_build_wheel", hook)
-    return {"made": hook(request["folder"], request["settings"])}
+    try:
+        return {"made": hook(request["folder"], request["settings"])}
+    except patches.Needs as stop:
+        return {"needs": list(stop.args)}
 
 
 def main() -> None:
+    # A backend makes many objects that live to its end.
+    gc.set_threshold(50_000)
     request = json.loads(sys.argv.pop(1))
     patches = importlib.import_module("setuptools_patches")
     del sys.path[0]

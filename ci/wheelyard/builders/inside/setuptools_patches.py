@@ -2,10 +2,50 @@
 
 import importlib
 import inspect
+import re
+import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
+
+# Before this, it needed the package `wheel` too.
+_FIRST_THAT_NEEDS_NOTHING = (70, 1)
+
+
+class Needs(BaseException):
+    """The requirements that setup.py asks for."""
+
+
+def stop_for_requirements(backend: Any) -> bool:
+    """Asking for them runs all of setup.py once more. Few projects have any, so the build asks."""
+    meta: Any = sys.modules.get("setuptools.build_meta")
+    if not meta or backend not in (meta, getattr(meta, "__legacy__", None)):
+        return False
+    setuptools = meta.setuptools
+    if tuple(map(int, re.findall(r"\d+", setuptools.__version__))) < _FIRST_THAT_NEEDS_NOTHING:
+        return False
+    used = ("no_install_setup_requires", "SetupRequirementsError", "Distribution")
+    install = getattr(setuptools, "_install_setup_requires", None)
+    if not install or not all(hasattr(meta, name) for name in used):
+        print("wheelyard: setuptools has changed build_meta, so setup.py runs twice")
+        return False
+
+    def stop_if_any(attributes: Any) -> None:
+        try:
+            with meta.Distribution.patch():
+                install(attributes)
+        except meta.SetupRequirementsError as asked:
+            raise Needs(*asked.specifiers) from None
+
+    @contextmanager
+    def stopping() -> Iterator[None]:
+        setuptools._install_setup_requires = stop_if_any
+        yield
+
+    meta.no_install_setup_requires = stopping
+    return True
 
 
 def compile_in_parallel(jobs: int) -> None:
