@@ -7,6 +7,7 @@ from contextlib import chdir
 
 import builds
 import commands
+import other_machine
 import platforms
 import published
 import trials
@@ -26,6 +27,7 @@ TRIALS = {
     "newest": published.no_false_errors,
     "platforms": platforms.against_published_wheels,
     "interpreters": platforms.on_real_interpreters,
+    "aarch64-machine": other_machine.native_build,
     "reproducible": trials.reproducible_wheels,
     "init": trials.init_and_presubmit,
     "numpy": trials.numpy_and_its_tests,

@@ -27,7 +27,7 @@ move() {
   done
 }
 
-arguments=() action=link source=""
+arguments=() action=link source="" lock=""
 take() {
   local argument option folder parts
   while (($#)); do
@@ -135,10 +135,26 @@ if [[ $ccache && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
 fi
 export CCACHE_COMPILERCHECK=string:$identity TMPDIR=$CCACHE_TEMPDIR
 
+# Whether the file includes Python's headers, so that no other Python's object can serve.
+is_for_one_python() {
+  local n scan=()
+  [[ -s $lock ]] || {
+    for ((n = 0; n < ${#arguments[@]}; n++)); do
+      case ${arguments[n]} in
+        -o | -M[FTQ]) ((++n)) ;;
+        -o* | -M* | -Wp,-M*) ;;
+        *) scan+=("${arguments[n]}") ;;
+      esac
+    done
+    "$real" "${first[@]}" "${scan[@]}" "${last[@]}" -M 2>/dev/null | grep -c /pyconfig.h >"$lock"
+  }
+  read -r n <"$lock" && [[ $n != 0 ]]
+}
+
 # A target that wants a file which another is compiling waits, and then finds it in the cache.
 if [[ $source ]] && type -P flock >/dev/null; then
-  exec 8>>"$locks-${source##*/}"
-  flock 8
+  exec 8>>"${lock:=$locks-${source##*/}}"
+  flock -w 0.3 8 || is_for_one_python || flock 8
 fi
 # One byte in the pipe is one core, shared by all targets.
 exec 9<>"$slots"

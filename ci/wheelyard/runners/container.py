@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from wheelyard.errors import InfraError
-from wheelyard.runners import remote_files
+from wheelyard.runners import pipes, remote_files
 from wheelyard.runners.base import Command
 from wheelyard.runners.engine import Engine
 from wheelyard.system import process
@@ -34,15 +34,19 @@ setsid sleep infinity </dev/null &>/dev/null &
 
 
 class ContainerRunner:
-    def __init__(self, engine: Engine, name: str, work: Path, *, shares_files: bool) -> None:
-        self._engine, self._name, self._work = engine, name, work
-        self._copy = None if shares_files else remote_files.RemoteFolder(engine, name, work)
+    def __init__(self, engine: Engine, name: str, work: Path, piped: Path | None) -> None:
+        """`piped` is the folder of its pipes, or None if it does not share our files."""
+        self._engine, self._name, self._work, self._piped = engine, name, work, piped
+        self._copy = None if piped else remote_files.RemoteFolder(engine, name, work)
         self._numbers = count()
 
     def run(self, command: Command, sink: process.Sink) -> process.Completed:
         script = self._script(command)
+        execute = [self._engine.program, "exec", self._name]
         done = process.run(
-            [self._engine.program, "exec", self._name, "bash", script],
+            pipes.caller(self._piped, script, [*execute, "true"])
+            if self._piped
+            else [*execute, "bash", script],
             timeout=command.timeout,
             capture=command.capture,
             sink=sink,
@@ -74,7 +78,7 @@ class ContainerRunner:
             lines.append(f'PKG_CONFIG_PATH={shlex.quote(search)}"$images_own"')
         lines.append(f'export PATH={shlex.quote(":".join(map(str, command.path)))}:"$PATH"')
         lines.append(f"umask 022 && cd {shlex.quote(str(command.cwd))} || exit")
-        # An engine starts each command as the leader of a new session.
+        # Each command starts as the leader of a new session.
         lines.append('echo $$ >"$0.pid"')
         lines.append(f"exec {shlex.join(map(str, command.argv))}")
         script = self._work / f"command-{next(self._numbers)}.sh"
@@ -100,12 +104,12 @@ def start_container(
     An engine that cannot see them gets copies of `work` and of the `ro` ones. The others start
     empty there, apart from `slots`: named pipes, each with how many bytes it starts with.
     """
-    bound = [f"--mount={_mount(path, access)}" for path, access in mounts.items()]
-    with ExitStack() as stack:
-        name, problem = stack.enter_context(_started(engine, image, work, [*bound, *extra]))
+    with pipes.folder_beside(work) as piped, ExitStack() as stack:
+        bound = [f"--mount={_mount(*each)}" for each in (*mounts.items(), (piped, "ro"))]
+        name, problem = stack.enter_context(_started(engine, image, work, piped, [*bound, *extra]))
         if is_remote := bool(_UNSEEN.search(problem)):
             stack.close()
-            name, problem = stack.enter_context(_started(engine, image, work, extra))
+            name, problem = stack.enter_context(_started(engine, image, work, piped, extra))
         if problem:
             raise InfraError(
                 f"{engine.program} could not start a container:\n{problem}",
@@ -113,25 +117,26 @@ def start_container(
             )
         if is_remote:
             _furnish(engine, name, mounts, slots or {})
-        yield ContainerRunner(engine, name, work, shares_files=not is_remote)
+        yield ContainerRunner(engine, name, work, None if is_remote else piped)
 
 
 def _mount(path: Path, access: str) -> str:
     # The option's value is a row of CSV.
     quoted = str(path).replace('"', '""')
-    return f'type=bind,"source={quoted}","target={quoted}"' + (",readonly" * (access == "ro"))
+    return f'type=bind,"source={quoted}","target={quoted}"' + (",readonly" if access == "ro" else "")
 
 
 @contextmanager
 def _started(
-    engine: Engine, image: str, work: Path, options: Sequence[str]
+    engine: Engine, image: str, work: Path, piped: Path, options: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
     """Yields the container's name, and why it did not start or else ""."""
     name = f"wheelyard-{work.name}-{os.urandom(6).hex()}"
     argv = [engine.program, "run", "--rm", "--interactive", "--name", name, "--label", "wheelyard"]
     argv += ["--user", engine.user, "--security-opt", "label=disable", *options]
     # It ends when its input closes, so it goes even if wheelyard is killed outright.
-    argv += ["--entrypoint", "bash", image, "-c", f"echo {_READY}; read -r _; exit 0"]
+    script = f"{pipes.LISTENER}echo {_READY}; read -r _; exit 0"
+    argv += ["--entrypoint", "bash", image, "-c", script, str(piped)]
     with process.held_open(argv, ready=_READY, abandon=lambda: _remove(engine, name)) as problem:
         yield name, problem
 
