@@ -1,5 +1,6 @@
 """wheelyard itself on an aarch64 machine: Debian's, under QEMU, in namespaces of its own."""
 
+import json
 import os
 import shutil
 import sys
@@ -8,12 +9,17 @@ from pathlib import Path
 from support import tools
 from support.processes import ROOT, run
 from support.projects import example
+from wheelyard.toolchain import locks
 from wheelyard.toolchain.component import Component, FromDebian
-from wheelyard.toolchain.locks import lock_for
+from wheelyard.toolchain.installer.sources import source_named
 
 PACKAGES = (
     *("python3.11-minimal", "libpython3.11-stdlib", "libstdc++6", "libc-bin", "git"),
     *("bash", "dash", "coreutils", "findutils", "grep", "sed", "tar", "util-linux"),
+)
+NEEDED = (
+    *("tools-aarch64", "gcc-aarch64-2_17-on-aarch64"),
+    *("python-3.12-aarch64", "system-manylinux-aarch64"),
 )
 # The kernel keeps a table of emulators for each user namespace, since Linux 6.7.
 ENTER = r"""
@@ -26,7 +32,7 @@ exec chroot machine /usr/bin/env PATH=/usr/bin:/bin HOME=/root PYTHONPATH=/site 
 
 def _installed(component):
     settings = tools.default_settings()
-    return tools.install(lock_for(component, settings, settings.cache_dir / "solutions"))
+    return tools.install(locks.lock_for(component, settings, settings.cache_dir / "solutions"))
 
 
 def native_build():
@@ -42,6 +48,12 @@ def native_build():
         if path := os.environ.get(name):
             Path(f"machine{path}").parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, f"machine{path}")
+    # Emulated TLS is slow enough for a server to give up on it.
+    mirrors = json.loads(locks.mirrors(tools.default_settings()))
+    for path in locks.SHIPPED.glob("*aarch64.json"):
+        for package in json.loads(path.read_bytes())["packages"] if path.stem in NEEDED else ():
+            source = source_named(package.get("source", "conda"))
+            source.fetch(package, mirrors, Path("machine/root/.cache/wheelyard/downloads"))
     example("machine/tally")
     build = ("python3.11", "-m", "wheelyard", "build", "/tally", "--python", "3.12")
     namespaces = ("unshare", "--user", "--map-root-user", "--mount")

@@ -123,7 +123,9 @@ def start_container(
 def _mount(path: Path, access: str) -> str:
     # The option's value is a row of CSV.
     quoted = str(path).replace('"', '""')
-    return f'type=bind,"source={quoted}","target={quoted}"' + (",readonly" if access == "ro" else "")
+    return f'type=bind,"source={quoted}","target={quoted}"' + (
+        ",readonly" if access == "ro" else ""
+    )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -109,11 +110,9 @@ def run(
 ) -> Completed:
     if cancellable:
         pause(0)
-    with open(os.memfd_create("stdin"), "w+b") as feed:
-        feed.write(stdin)
-        feed.seek(0)
+    with _fed(stdin) as feed:
         errors = subprocess.PIPE if capture else subprocess.STDOUT
-        child = _start(argv, cwd, env, feed.fileno(), subprocess.PIPE, errors)
+        child = _start(argv, cwd, env, feed, subprocess.PIPE, errors)
     with child:
         try:
             watchdog.watch(child.pid)
@@ -122,6 +121,25 @@ def run(
             _end_session(child)
             watchdog.forget(child.pid)
     return Completed(child.returncode, output, stdout, timed_out)
+
+
+@contextmanager
+def _fed(data: bytes) -> Iterator[int]:
+    """A pipe that yields the data. A file would fail where the temporary folder is full."""
+    reading, writing = os.pipe()
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), open(writing, "wb") as stream:
+            stream.write(data)
+
+    if data:
+        threading.Thread(target=feed, daemon=True).start()
+    else:
+        os.close(writing)
+    try:
+        yield reading
+    finally:
+        os.close(reading)
 
 
 @contextmanager
