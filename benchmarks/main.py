@@ -7,6 +7,7 @@ from contextlib import chdir
 
 import builds
 import commands
+import other_languages
 import other_machine
 import platforms
 import published
@@ -31,6 +32,9 @@ TRIALS = {
     "reproducible": trials.reproducible_wheels,
     "init": trials.init_and_presubmit,
     "numpy": trials.numpy_and_its_tests,
+    "rust": other_languages.rust_and_its_tests,
+    "rust-cache": other_languages.rust_cache,
+    "scipy": other_languages.scipy_and_its_tests,
 }
 
 
