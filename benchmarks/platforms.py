@@ -94,7 +94,7 @@ def _needed(wheel):
 def on_real_interpreters():
     rows = []
     others = [Target(python, "x86_64") for python in ("3.9", "3.15", "pypy3.11")]
-    for target in (*(pythons.runnable(*each) for each in NINE), *others):
+    for target in (*others, *(pythons.runnable(*each) for each in reversed(NINE))):
         pins = OLDER_PINS if target.python == "3.9" else PINS
         with interpreter_for(target) as variables:
             rows.append((target.id, *(own_tests(name, target, variables, pins) for name in SUITES)))

@@ -31,5 +31,7 @@ def interpreter_for(target):
 def own_tests(name, target, variables, pins=PINS):
     """Returns the summary's headline."""
     tests = {"WY_TEST_REQUIRES": "pytest", "WY_TEST_COMMAND": f"pytest -q {SUITES[name]}"}
+    # markupsafe would pass without its extension.
+    tests["WY_CHECK_IMPORTS"] = "markupsafe._speedups" if name == "markupsafe" else ""
     wheelyard("build", download(name, pins), *pythons.options_for(target), env=variables | tests)
     return wheelyard("report", "build_output").stdout.splitlines()[0]

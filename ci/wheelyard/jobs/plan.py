@@ -13,7 +13,7 @@ from wheelyard.errors import UsageError, WheelyardError
 from wheelyard.forges import context
 from wheelyard.jobs import slicing
 from wheelyard.jobs.comparing import hurried
-from wheelyard.jobs.handoff.planning import stand_in, with_builder
+from wheelyard.jobs.handing_off import stand_in, with_builder
 from wheelyard.jobs.released import versions_in
 from wheelyard.jobs.session import Session
 from wheelyard.record.plan import Plan

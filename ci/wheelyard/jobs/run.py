@@ -8,14 +8,14 @@ from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
 from wheelyard.jobs import comparing, publishing
-from wheelyard.jobs.handoff.planning import own_part, require_none_handed_off, require_own
-from wheelyard.jobs.packages.planning import Identities, identify_each, plan_all
+from wheelyard.jobs.handing_off import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.packages.serving import helpers
 from wheelyard.jobs.packages.targets import whole_matrix
 from wheelyard.jobs.plan import make_plan
 from wheelyard.jobs.recording import adopt, recording
 from wheelyard.jobs.scheduler import run_plan
 from wheelyard.jobs.session import Session, open_session
+from wheelyard.jobs.sets.planning import Identities, identify_each, plan_all
 from wheelyard.record.output import open_output
 from wheelyard.record.plan import Plan
 from wheelyard.record.recorder import Recorder

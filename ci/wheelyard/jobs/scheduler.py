@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 from wheelyard.jobs.delivery import deliver
-from wheelyard.jobs.packages import lending
 from wheelyard.jobs.packages.serving import helpers
 from wheelyard.jobs.recording import new_entry
 from wheelyard.jobs.sdists import builds_from_sdist
 from wheelyard.jobs.session import Session
+from wheelyard.jobs.sets import lending
 from wheelyard.jobs.steps import STEPS
 from wheelyard.jobs.task import Bench, Made, Task, open_bench
 from wheelyard.record.plan import Plan, Planned

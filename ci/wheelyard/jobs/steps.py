@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wheelyard.jobs import checking, lint, sdists, testing, wheels
 from wheelyard.jobs.advice import advised, minding_modules
-from wheelyard.jobs.packages import lending
+from wheelyard.jobs.sets import lending
 from wheelyard.jobs.task import Bench, Made
 from wheelyard.record.run import TaskKind
 

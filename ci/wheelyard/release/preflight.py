@@ -1,6 +1,5 @@
 """Everything that could stop a promotion, found before its first write."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +19,7 @@ from wheelyard.release.publishers.publisher import Publisher, Survey
 from wheelyard.release.shipment import Release, Shipment
 from wheelyard.release.store import SECOND_BUILD, Store, StoredFile, holds, in_parallel
 from wheelyard.release.stored_versions import version_of_file
-from wheelyard.source.versions import tag_versions
+from wheelyard.source.versions import tag_versions, tags_naming
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,6 @@ def version_problems(project: str, version: str, tags: Sequence[str]) -> Iterato
         yield f"{version} is a dev version. Tag the commit, or run the nightly job."
     elif (tagged := tag_versions(tags, project)) and Version(version) not in tagged:
         yield f"the version is {version}, but the commit is tagged {', '.join(tags)}."
-
-
-def tags_naming(project: str, version: str, tags: Sequence[str]) -> list[str]:
-    """A tag counts if it ends in the version, as in v1.3.0 or REL_1_3_0."""
-    public = Version(version).public
-    spelled = re.compile(
-        r"(?<![\d.])(?<!\d[_-])" + "[._-]".join(map(re.escape, public.split("."))) + "$"
-    )
-    named = {Version(version), Version(public)}
-    return [tag for tag in tags if named & tag_versions([tag], project) or spelled.search(tag)]
 
 
 def missing_tag(project: str, version: str, tags: Sequence[str]) -> Iterator[str]:

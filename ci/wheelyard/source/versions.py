@@ -1,7 +1,7 @@
 """Nightly versions, and what tags say about releases."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -68,3 +68,13 @@ def tag_versions(tags: Iterable[str], project: str) -> set[Version]:
                 except InvalidVersion:
                     continue
     return versions
+
+
+def tags_naming(project: str, version: str, tags: Sequence[str]) -> list[str]:
+    """A tag counts if it ends in the version, as in v1.3.0 or REL_1_3_0."""
+    public = Version(version).public
+    spelled = re.compile(
+        r"(?<![\d.])(?<!\d[_-])" + "[._-]".join(map(re.escape, public.split("."))) + "$"
+    )
+    named = {Version(version), Version(public)}
+    return [tag for tag in tags if named & tag_versions([tag], project) or spelled.search(tag)]

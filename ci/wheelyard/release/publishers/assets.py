@@ -9,12 +9,12 @@ from packaging.version import Version
 from wheelyard.config.settings import GateSettings, ReleaseSettings
 from wheelyard.errors import WorkError
 from wheelyard.record.run import Artifact
-from wheelyard.release.preflight import tags_naming
 from wheelyard.release.publishers.github import GitHubRelease
 from wheelyard.release.publishers.gitlab import GitLabRelease
 from wheelyard.release.publishers.publisher import Survey
 from wheelyard.release.shipment import Release, Shipment
 from wheelyard.release.store import SECOND_BUILD
+from wheelyard.source.versions import tags_naming
 from wheelyard.system import terminal
 from wheelyard.system.retry import retrying
 from wheelyard.system.units import format_size

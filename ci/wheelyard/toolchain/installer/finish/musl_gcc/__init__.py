@@ -31,7 +31,9 @@ def finish(prefix: Path, triplet: str, multiarch: str, cpu: str, is_the_hosts: b
     # These need glibc. OpenMP's runtime also needs a kind of thread storage that musl refuses.
     remove(prefix, "lib/*.so", f"{triplet}/lib*/*.so*", f"{triplet}/lib*/*.a")
     remove(gcc_lib, "*.so*", "libgomp.*", "libatomic.a", "lib*san*", "include/omp.h")
-    remove(gcc_lib, "include-fixed/*")
+    # As on Alpine, musl's <stdarg.h> and the like win. Scripts tell musl by them.
+    musls = (prefix / triplet / "sysroot/usr/include").glob("*.h")
+    remove(gcc_lib, "include-fixed/*", *(f"include/{header.name}" for header in musls))
     tool("ar", "rcD", gcc_lib / "libatomic.a")
     for header in gcc_lib.glob("include/c++/*/bits/os_defines.h"):
         rewrite(header, (HERE / "os_defines.h").read_bytes())

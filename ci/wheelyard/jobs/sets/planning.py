@@ -8,9 +8,9 @@ from packaging.version import Version
 
 from wheelyard.errors import UsageError
 from wheelyard.jobs.packages import serving
-from wheelyard.jobs.packages.needs import declared_packages, named_sibling, require_distinct
 from wheelyard.jobs.plan import identify, make_plan
 from wheelyard.jobs.session import Session
+from wheelyard.jobs.sets.needs import declared_packages, named_sibling, require_distinct
 from wheelyard.record.package import Package
 from wheelyard.record.plan import Plan
 from wheelyard.record.run import SDIST
