@@ -61,8 +61,9 @@ def answer_to(request: Any, patches: Any) -> Any:
 
 
 def main() -> None:
-    # A backend makes many objects that live to its end.
-    gc.set_threshold(50_000)
+    if sys.implementation.name == "cpython":
+        # A backend makes many objects that live to its end.
+        gc.set_threshold(50_000)
     request = json.loads(sys.argv.pop(1))
     patches = importlib.import_module("setuptools_patches")
     del sys.path[0]
