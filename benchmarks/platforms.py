@@ -23,7 +23,9 @@ from wheelyard.wheel.binaries.elf import read_elf
 from wheelyard.wheel.name import LinuxPlatform, WheelName
 from wheelyard.wheel.policy import LIBCS
 
-SIX = ("markupsafe", "ujson", "kiwisolver", "msgpack", "contourpy", "mapbox-earcut")
+FIVE = ("markupsafe", "ujson", "kiwisolver", "msgpack", "contourpy")
+# Its build imports what it has built, so it takes a real interpreter.
+SIXTH = "mapbox-earcut"
 NOT_RUN = {"WY_TARGET_PYTHON": "none"}
 # The last release of kiwisolver for Python 3.9.
 OLDER_PINS = PINS | {
@@ -36,18 +38,39 @@ OLDER_PINS = PINS | {
 
 def against_published_wheels():
     rows = []
-    for name in SIX:
+    for name in FIVE:
         for platform in ("manylinux", "musllinux"):
             arches = ",".join(arch for each, arch in NINE if each == platform)
             options = ("--python", "3.10,3.13", "--platform", platform, "--arch", arches)
             wheelyard("build", download(name), *options, env=NOT_RUN)
-            published = _published(name)
-            compared = [_compare(wheel, published) for wheel in wheels()]
-            extra = sorted({library for each in compared for library in each or ()})
-            count = sum(each is not None for each in compared)
-            rows.append((name, platform, len(compared), count, ", ".join(extra)))
-            print(rows[-1], flush=True)
+            rows.append(_row(name, platform))
+    rows += sixth_rows()
     print_table(("Project", "Platform", "Wheels", "Also published", "Only ours need"), rows)
+
+
+def sixth_rows():
+    # Its dependency NumPy has no wheels for most of these CPUs, and takes long to build.
+    Path("without.txt").write_text("numpy; sys_platform == 'none'")
+    more = {"UV_OVERRIDE": str(Path("without.txt").absolute()), "WY_PASS_ENV": "UV_OVERRIDE"}
+    for target in (pythons.runnable(*each) for each in NINE):
+        with interpreter_for(target) as variables:
+            wheelyard("build", download(SIXTH), *pythons.options_for(target), env=variables | more)
+        yield _row(SIXTH, target.id)
+
+
+def _row(name, platform):
+    published = _published(name)
+    compared = [_compare(wheel, published) for wheel in wheels()]
+    extra = sorted({library for each in compared for library in each or ()})
+    row = (
+        name,
+        platform,
+        len(compared),
+        sum(each is not None for each in compared),
+        ", ".join(extra),
+    )
+    print(row, flush=True)
+    return row
 
 
 def _published(name):

@@ -1,6 +1,7 @@
 """The nine Linux platforms, and real projects' own tests on them."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 from corpus import PINS, download
 from support import pythons
@@ -31,7 +32,10 @@ def interpreter_for(target):
 def own_tests(name, target, variables, pins=PINS):
     """Returns the summary's headline."""
     tests = {"WY_TEST_REQUIRES": "pytest", "WY_TEST_COMMAND": f"pytest -q {SUITES[name]}"}
-    # markupsafe would pass without its extension.
-    tests["WY_CHECK_IMPORTS"] = "markupsafe._speedups" if name == "markupsafe" else ""
+    if name == "markupsafe" and target.interpreter.is_cpython:
+        tests["WY_CHECK_IMPORTS"] = "markupsafe._speedups"
+    elif name == "markupsafe":
+        # It leaves its extension out on PyPy.
+        target = replace(target, platform="any")
     wheelyard("build", download(name, pins), *pythons.options_for(target), env=variables | tests)
     return wheelyard("report", "build_output").stdout.splitlines()[0]
