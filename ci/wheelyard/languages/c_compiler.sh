@@ -102,6 +102,9 @@ done
 
 if [[ $* == -dumpmachine && $triplet ]]; then
   exec echo "$triplet"
+elif [[ $* == ?(-)-print-multiarch && $triplet && $real != */"$triplet"-* ]]; then
+  # gcc would name the C library that it was made for.
+  exit
 elif [[ $action == other || $# -eq 0 || $* == -v ]]; then
   exec "$real" "${first[@]}" "${arguments[@]}" "${last[@]}"
 elif [[ $action == link ]]; then
