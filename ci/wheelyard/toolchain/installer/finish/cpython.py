@@ -34,9 +34,12 @@ _VARIABLES = {
 def finish(prefix: Path) -> None:
     # Meson would ask pkg-config, which garbles a path with accents. sysconfig says the same.
     remove(prefix, "lib/pkgconfig")
-    descriptions = prefix.glob("lib/python3.*/_sysconfigdata_*_linux_*.py")
+    descriptions = prefix.glob("lib/python3.*/_sysconfigdata_*linux*.py")
     for path in {each.resolve() for each in descriptions}:
         variables = runpy.run_path(str(path))["build_time_vars"] | _VARIABLES
+        # An archive still names the folder that it was built for.
+        include = str(prefix.resolve() / "include" / path.parent.name)
+        variables |= {"INCLUDEPY": include, "CONFINCLUDEPY": include}
         rewrite(path, f"build_time_vars = {pprint.pformat(variables)}\n".encode())
         remove(path.parent, "__pycache__/_sysconfigdata*")
         rewrite(path.with_name("sitecustomize.py"), START_UP.encode())
