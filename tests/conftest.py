@@ -68,19 +68,18 @@ def cli(capfd):
 
 
 @pytest.fixture(scope="session")
-def setuptools_wheel(tmp_path_factory):
+def basic_wheels(tmp_path_factory):
     from support.processes import run
 
     folder = tmp_path_factory.mktemp("setuptools")
-    run(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, "setuptools")
-    return next(folder.iterdir())
+    run(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder, "setuptools", "pip")
+    return folder
 
 
 @pytest.fixture
-def links(setuptools_wheel, tmp_path, monkeypatch):
+def links(basic_wheels, tmp_path, monkeypatch):
     """The only source of packages, so that a made-up name never fetches a stranger's."""
-    (folder := tmp_path / "links").mkdir()
-    shutil.copy(setuptools_wheel, folder)
+    folder = shutil.copytree(basic_wheels, tmp_path / "links")
     monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     return folder

@@ -158,6 +158,7 @@ def test_a_passing_fault_at_every_request_changes_nothing(sweep, promote):
         print(f"{len(broken)} fault points: {kind}")
 
 
+@pytest.mark.system
 def test_a_rerun_after_a_kill_ends_as_a_clean_run_does(sweep, promote):
     """A kill after a read leaves what a kill after the write before it does."""
     writes, clean = sweep.clean_run(promote)

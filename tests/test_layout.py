@@ -19,7 +19,8 @@ def code_of(path):
 
 
 def test_few_files_outside_the_model_name_a_cpu_or_a_c_library():
-    names = re.compile("|".join([*ARCHES, "glibc", "musl"]), re.IGNORECASE)
+    # GLIBCXX is the C++ runtime, and glibconfig.h is GLib's.
+    names = re.compile("|".join([*ARCHES, "glibc(?!xx|onfig)", "musl"]), re.IGNORECASE)
     files = [
         path
         for path in PACKAGE.rglob("*.py")

@@ -21,10 +21,9 @@ NIGHTLY = "1.0.0.dev20260131"
 
 
 @pytest.fixture(autouse=True)
-def index(setuptools_wheel, tmp_path, monkeypatch):
+def index(basic_wheels, tmp_path, monkeypatch):
     """The only index there is."""
-    (folder := tmp_path / "index").mkdir()
-    shutil.copy(setuptools_wheel, folder)
+    folder = shutil.copytree(basic_wheels, tmp_path / "index")
     for name in [each for each in os.environ if each.startswith(("UV_", "PIP_"))]:
         monkeypatch.delenv(name)
     with WheelIndex(folder).listening() as server:

@@ -127,7 +127,7 @@ def test_check_env_and_plan(cli, monkeypatch, seed):
     assert parsed("json", cli(*plan, "json").stdout, secret)["targets"]
     assert parsed("json", cli(*plan, "github").stdout, secret)["include"][0]["target"]
     jobs = parsed("yaml", cli(*plan, "gitlab").stdout, secret)
-    assert "--format junit" in jobs["report"]["script"][1]
+    assert any("--format junit" in line for line in jobs["report"]["script"])
 
 
 @pytest.mark.slow

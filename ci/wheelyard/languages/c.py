@@ -55,7 +55,7 @@ def first_flags(toolchain: Toolchain) -> list[str]:
         flags += ["-no-canonical-prefixes", *FOR_GCCS_PREPROCESSOR, f"--sysroot={sysroot}"]
     for prefix in toolchain.searched_prefixes:
         flags += ["-isystem", f"{prefix}/include"]
-    return [*flags, *toolchain.compiler.flags]
+    return [*flags, *toolchain.compiler.libc_flags]
 
 
 def link_flags(toolchain: Toolchain, options: Options) -> list[str]:

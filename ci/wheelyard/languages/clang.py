@@ -11,7 +11,6 @@ from wheelyard.toolchain.layout import Toolchain
 
 _VERSION = "21"
 _NOT_NEEDED = ("compiler-rt*", "*_linux-*", "tzdata")
-_GCCS_OWN = (*c.FOR_GCCS_PREPROCESSOR, "-mmusl")
 
 
 def components(wish: Wish) -> dict[Role, Component]:
@@ -33,7 +32,11 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         f"--gcc-triple={stem.name}",
         # Only lld reads the objects of clang's link-time optimisation.
         "-fuse-ld=lld",
-        *(flag for flag in c.first_flags(toolchain) if flag not in _GCCS_OWN),
+        *(
+            flag
+            for flag in c.first_flags(toolchain)
+            if flag not in (*c.FOR_GCCS_PREPROCESSOR, *toolchain.compiler.libc_flags)
+        ),
         "--end-no-unused-arguments",
     ]
     programs: dict[str, Path | str] = {"ld.lld": prefix / "bin/ld.lld"}

@@ -83,8 +83,7 @@ def shipped(platform: Platform, host: Cpu) -> list[Component]:
 
 
 def triple(platform: Platform) -> str:
-    cpu = platform.cpu
-    return _triple(cpu, cpu.musl_multiarch if platform.family == "musllinux" else cpu.multiarch)
+    return _triple(platform.cpu, platform.multiarch)
 
 
 def _triple(cpu: Cpu, multiarch: str) -> str:

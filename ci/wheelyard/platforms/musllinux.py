@@ -75,7 +75,7 @@ def compiler(platform: Platform, installed: Installed, *, bundles_cxx: bool) -> 
         triplet=platform.cpu.musl_multiarch,
         stem=prefix / "bin" / triplet,
         sysroot=prefix / triplet / "sysroot",
-        flags=("-mmusl",),
+        libc_flags=("-mmusl",),
         link_flags=_linux.search_flags(prefix / "wheelyard/lib"),
         runtime=(prefix / "wheelyard/lib",),
     )

@@ -41,7 +41,7 @@ class ContainerRunner:
         self._numbers = count()
 
     def run(self, command: Command, sink: process.Sink) -> process.Completed:
-        script = self._script(command)
+        script = self._script(command, is_merged=not command.capture)
         execute = [self._engine.program, "exec", self._name]
         done = process.run(
             pipes.caller(self._piped, script, [*execute, "true"])
@@ -68,7 +68,7 @@ class ContainerRunner:
             self._copy.pull()
         return status
 
-    def _script(self, command: Command) -> Path:
+    def _script(self, command: Command, *, is_merged: bool = False) -> Path:
         """A file keeps values off the command line, where other users could read them."""
         variables = {"HOME": str(self._work / "home"), **command.env}
         lines = [f"export {shlex.quote(f'{name}={value}')}" for name, value in variables.items()]
@@ -80,6 +80,8 @@ class ContainerRunner:
         lines.append(f"umask 022 && cd {shlex.quote(str(command.cwd))} || exit")
         # Each command starts as the leader of a new session.
         lines.append('echo $$ >"$0.pid"')
+        # Two streams that were merged later would cut into each other's lines.
+        lines += ["exec 2>&1"] if is_merged else []
         lines.append(f"exec {shlex.join(map(str, command.argv))}")
         script = self._work / f"command-{next(self._numbers)}.sh"
         # Exclusive, so that a link left by the build cannot make us write elsewhere.

@@ -21,5 +21,9 @@ class Platform:
         return f"{self.floor[0]}.{self.floor[1]}"
 
     @property
+    def multiarch(self) -> str:
+        return self.cpu.musl_multiarch if self.family == "musllinux" else self.cpu.multiarch
+
+    @property
     def tag(self) -> str:
         return f"{self.family}_{self.floor_name}_{self.cpu.name}"

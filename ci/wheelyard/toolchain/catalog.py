@@ -17,7 +17,7 @@ DEBIAN = "trixie"
 """The release that programs come from."""
 _DEBIANS_PYPY = Interpreter("pypy", 11)
 _CONDA_HAS_TOOLS = "linux-64"
-_BUILD_MACHINES_GLIBC = "2.28"
+_BUILD_MACHINES_FLOOR = "2.28"
 _UV_SOURCES = ("UV_PYTHON_DOWNLOADS_JSON_URL", "UV_PYTHON_INSTALL_MIRROR", "UV_PYPY_INSTALL_MIRROR")
 
 
@@ -80,7 +80,7 @@ def debian_root(name: str, cpu: Cpu, packages: Sequence[str], suite: str = DEBIA
 
 
 def build_tools(specs: Sequence[str], host: Cpu) -> Component:
-    want = FromConda(host.conda, tuple(specs), _BUILD_MACHINES_GLIBC)
+    want = FromConda(host.conda, tuple(specs), _BUILD_MACHINES_FLOOR)
     return Component("build-tools", (want,), layer="lent", follows_fixes=True)
 
 

@@ -19,7 +19,8 @@ class Compiler:
     """`<stem>-gcc` is its gcc. Without one, that is the runner's own, from PATH."""
     sysroot: Path | None = None
     """Without one, the runner's own headers and libraries are the target's."""
-    flags: tuple[str, ...] = ()
+    libc_flags: tuple[str, ...] = ()
+    """These turn a gcc from the C library that it was made for to the target's."""
     last_flags: tuple[str, ...] = ()
     """These win over the project's."""
     link_flags: tuple[str, ...] = ()

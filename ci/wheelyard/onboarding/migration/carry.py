@@ -34,7 +34,7 @@ def carry_over(calls: Sequence[Call], top: Path, project: Path) -> Carried | Non
         first = wheels.setdefault(wheel.target, wheel)
         if floor_of(wheel) != floor_of(first):
             wheels[wheel.target] = min(first, wheel, key=floor_of)
-            advice = "some wheels were built on two. One, for the older glibc, now serves both."
+            advice = "some wheels were built on two. One, for the older floor, now serves both."
             notes.append(Note(Weight.MINOR, "manylinux images", advice))
     lines = {
         target: translate(wheel, Places(top, wheel.start, project), notes)

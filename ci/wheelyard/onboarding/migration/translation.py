@@ -28,7 +28,7 @@ _NOT_FOR_A_BUILD = re.compile(
     r"|.*COLOR.*|PIP_(DISABLE_PIP_VERSION_CHECK|NO_PYTHON_VERSION_WARNING|PROGRESS_BAR)|.*[a-z].*"
 )
 _CONSTRAINTS = re.compile(r"(PIP|UV)_(BUILD_)?CONSTRAINT")
-_OFFICIAL_IMAGE = re.compile(r"quay\.io/pypa/(?:many|musl)linux_?(\d+_\d+|\d+)_\w+([:@].*)?")
+_OFFICIAL_IMAGE = re.compile(r"quay\.io/pypa/[a-z]+linux_?(\d+_\d+|\d+)_\w+([:@].*)?")
 _ONLY_OURS = ("WY_BUILDER", "WY_CIBUILDWHEEL_CONFIG", "WY_BUILD_ENVIRONMENT", "WY_NATIVE_PACKAGES")
 """With these, our settings do not tell cibuildwheel all that it needs."""
 _OLDEST_FLOOR, _USUAL_FLOOR, _NEWEST_FLOOR = "2_17", "2_28", "2_34"
@@ -54,10 +54,8 @@ def _image(wheel: Wheel) -> str:
     if not (options := wheel.options):
         return ""
     target = wheel.target
-    is_default = target.platform == DEFAULT_PLATFORM
-    return ((options.manylinux_images if is_default else options.musllinux_images) or {})[
-        target.arch
-    ]
+    images: dict[str, str] = getattr(options, f"{target.platform}_images") or {}
+    return images[target.arch]
 
 
 def translate(wheel: Wheel, places: Places, notes: list[Note]) -> Lines:
