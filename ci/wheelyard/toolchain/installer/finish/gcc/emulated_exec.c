@@ -1,6 +1,6 @@
 /* Preloaded into emulated programs, so that they can start other programs of their kind with no
  * binfmt entry. The host's own programs are started as they are.
- * Where both are for one CPU, LOADER is defined as the path that only the target's name. */
+ * LOADER is musl's, which installers run, and by which its programs are told on the host's CPU. */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
@@ -71,7 +71,7 @@ static int needs_emulator(const char *path) {
   ssize_t length = read(file, &start, sizeof start);
   close(file);
   if (length < (ssize_t)sizeof start.header) return 0;
-#ifdef LOADER
+#if IS_THE_HOSTS_CPU
   if (!memmem(start.bytes, length, LOADER, sizeof LOADER)) return 0;
 #endif
   return !memcmp(start.header.e_ident, ELFMAG, SELFMAG) &&

@@ -18,6 +18,7 @@ _UNWINDER = re.compile(r"_Unwind_|__(de)?register_frame|__emutls_|__gcc_personal
 _NAMES = {
     "__pthread_key_create": "pthread_key_create",
     "__strftime_l": "strftime_l",
+    "strerror_r": "__glibc_strerror_r",
     "__getauxval": "getauxval",
     **{f"{name}64": name for name in ("fopen", "fseeko", "ftello", "lseek", "readdir", "open")},
     **{f"__{name}64": f"__{name}" for name in ("fxstat", "xstat", "lxstat")},
@@ -40,10 +41,10 @@ def finish(prefix: Path, triplet: str, multiarch: str, cpu: str, is_the_hosts: b
     renames = [f"--redefine-sym={theirs}={ours}" for theirs, ours in _NAMES.items()]
     for name in ("libgcc.a", "libgcc_eh.a", "libstdc++.a"):
         tool("objcopy", "--strip-debug", "-D", *renames, gcc_lib / name)
-    gcc.add_objects(tool, gcc_lib / "libstdc++.a", HERE / "glibc_locale.c")
+    gcc.add_objects(tool, gcc_lib / "libstdc++.a", HERE / "for_cxx_runtime.c")
     _link_runtimes(tool, prefix, gcc_lib)
-    loader = [f'-DLOADER="/lib/ld-musl-{cpu}.so.1"'] if is_the_hosts else []
-    gcc.add_exec_shim(prefix, tool, *loader)
+    loader = f'-DLOADER="/lib/ld-musl-{cpu}.so.1"'
+    gcc.add_exec_shim(prefix, tool, loader, f"-DIS_THE_HOSTS_CPU={is_the_hosts:d}")
 
 
 def _make_sysroot(tool: Tool, prefix: Path, sysroot: Path, multiarch: str, soname: str) -> None:

@@ -23,3 +23,6 @@ void *__newlocale(int categories, const char *name, void *base) {
 void *__duplocale(void *locale) { return locale; }
 
 void __freelocale(void *locale) {}
+
+/* glibc's strerror_r returns the text, and musl's a number. musl's texts are constants. */
+char *__glibc_strerror_r(int number, char *buffer, size_t length) { return strerror(number); }
