@@ -231,7 +231,9 @@ def test_everything_in_a_cross_build_sees_the_target_and_tools_get_their_own_com
         "tool",
     )
     checks = """
-import subprocess, sys, tool
+import os, subprocess, sys, tool
+# Scripts that react to it patch setuptools, and break on its newer releases.
+assert "SETUPTOOLS_EXT_SUFFIX" not in os.environ
 def out(*argv): return subprocess.check_output(argv, text=True).split()
 seen = "import os, platform, sysconfig as s\\n"
 seen += "print(platform.machine(), os.uname()[4], s.get_config_var('EXT_SUFFIX'))"

@@ -60,7 +60,6 @@ def contribution(toolchain: Toolchain) -> Contribution:
         variables={
             "_WHEELYARD_DISGUISE": str(work / "scripts/disguise.py"),
             "_PYTHON_HOST_PLATFORM": f"linux-{cpu.name}",
-            "SETUPTOOLS_EXT_SUFFIX": python.extension_suffix,
         },
     )
 
