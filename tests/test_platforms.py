@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from support import pythons, tools
+from support import engines, pythons, tools
 from support.platforms import NINE, SUITES, interpreter_for, own_tests
 from support.processes import ROOT, run, wheelyard
 from support.projects import answers, commit, demo, record, setup_py, targets, wheels, write
 from support.wheels import contents
+from wheelyard.builders import backends
 from wheelyard.errors import UsageError
 from wheelyard.system.files import sha256_of
 from wheelyard.targets.cpus import CPUS
@@ -61,6 +62,11 @@ def test_ids_tags_and_suffixes(target, name, tag, suffix):
     chain = toolchain_for(target)
     assert (target.id, chain.platform.tag) == (name, f"{target.platform}_{tag}")
     assert chain.python.extension_suffix.endswith(f"{suffix}.so")
+
+
+def test_only_musllinux_builds_are_told_their_images_tag():
+    told = [backends.contribution(toolchain_for(each)).variables for each in (MUSL, S390X)]
+    assert [each.get("AUDITWHEEL_PLAT") for each in told] == ["musllinux_1_2_x86_64", None]
 
 
 def test_every_platform_has_its_locks():
@@ -237,3 +243,14 @@ def test_the_oldest_python_the_newest_and_pypy():
     wheelyard("build", demo(), "--python", "3.9,3.15,pypy3.11", *answers(42))
     abis = [wheel.name.split("-")[3] for wheel in wheels()]
     assert sorted(abis) == ["cp315", "cp39", "pypy311_pp73"]
+
+
+@pytest.mark.system
+def test_a_container_gives_the_hosts_bytes_and_runs_them():
+    given = f"WY_TARGET_PYTHON={pythons.archive_for(S390X)}"
+    build = ("build", demo(), *pythons.options_for(S390X), "--set", given, *answers(42))
+    wheelyard(*build, "-o", "on-host")
+    with engines.docker() as engine:
+        wheelyard(*build, env=engine)
+    assert targets()[S390X.id]["image"]
+    assert sha256_of(wheels()[0]) == sha256_of(wheels("on-host")[0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from wheelyard.targets.target import DEFAULT_PLATFORM
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
 
@@ -20,7 +21,9 @@ echo "${{words[*]}}"
 def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contribution:
     if toolchain.compiler == toolchain.build_compiler:
         return Contribution()
-    name = toolchain.platform.cpu.name
+    platform, name = toolchain.platform, toolchain.platform.cpu.name
+    # Build scripts tell another C library by this, which the official images set.
+    image = {} if platform.family == DEFAULT_PLATFORM else {"AUDITWHEEL_PLAT": platform.tag}
     return Contribution(
         programs={
             "uname": _UNAME.format(bin=toolchain.bin, name=name),
@@ -30,5 +33,6 @@ def contribution(toolchain: Toolchain, requirements: Collection[str]) -> Contrib
         variables={
             "build_alias": toolchain.build_compiler.triplet,
             "host_alias": toolchain.compiler.triplet,
+            **image,
         },
     )
