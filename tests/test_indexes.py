@@ -10,6 +10,8 @@ from support.http import Reply
 from support.services import DEVPI_PASSWORD, devpi, password_of
 from support.wheels import make_wheel
 
+pytestmark = pytest.mark.slow
+
 
 def publish(cli, *arguments, status=0):
     return cli("publish", "--no-install", *arguments, status=status)

@@ -195,6 +195,7 @@ def test_ci_installs_wheelyard_from_where_this_copy_came(origin, expected, monke
     )
 
 
+@pytest.mark.slow
 def test_doctor_names_what_the_settings_need(cli, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
     monkeypatch.setenv("CONTAINER_HOST", "unix:///nonexistent")

@@ -20,6 +20,8 @@ from wheelyard.release import manifest as manifests
 from wheelyard.release.publishers import package_index
 from wheelyard.system import documents, process
 
+pytestmark = pytest.mark.slow
+
 NIGHTLY = "1.0.dev20260101"
 
 
@@ -42,7 +44,6 @@ def mirrored(bucket, folder):
     return manifest["version"]
 
 
-@pytest.mark.slow
 def test_pip_and_uv_install_from_the_bucket_and_the_index(cli, bucket, pypi):
     wheel = make_wheel(version=NIGHTLY, headers=["Requires-Python: >=3.8,<4"])
     said = cli("publish", "--no-install", make_sdist(version=NIGHTLY), wheel).stdout
@@ -264,7 +265,6 @@ def test_a_rerun_job_replaces_its_files_until_they_are_promoted(cli, bucket, mon
     assert len(links(bucket.read("final/index.html"))) == 4
 
 
-@pytest.mark.slow
 def test_mirrors_only_move_forward(cli, bucket):
     steps = [
         ("1.0rc1", "1.0rc1"),
@@ -300,7 +300,6 @@ def test_a_mirror_elsewhere_keeps_what_is_not_ours(cli, bucket, monkeypatch):
 
 
 @pytest.mark.parametrize("remote", [False, True], ids=["folder", "bucket"])
-@pytest.mark.slow
 def test_promotions_at_once_lose_nothing(remote, request):
     bucket = request.getfixturevalue("bucket") if remote else None
     plans = [staged_plan(f"1.0.dev2026010{day}", library=True) for day in (1, 2, 3)]
@@ -313,7 +312,6 @@ def test_promotions_at_once_lose_nothing(remote, request):
     assert len(list(store.files("demo/latest-nightly"))) == 4 and (not remote or bucket.writes)
 
 
-@pytest.mark.slow
 def test_a_promotion_overtaken_at_any_request_leaves_the_newer_mirror(cli, bucket, monkeypatch):
     cli("promote", "--plan", staged_plan("0.9", pythons=("3.11",), library=True))
     older, newer = (
@@ -361,7 +359,6 @@ def test_a_deleted_page_is_made_again(cli):
     assert len(links(Path("build_output/store/final/index.html").read_bytes())) == 4
 
 
-@pytest.mark.slow
 def test_one_destination_failing_does_not_hide_the_others(cli, bucket, pypi):
     plan = staged_plan(NIGHTLY)
     pypi.deleted = {f"demo-{NIGHTLY}-cp312-cp312-manylinux_2_17_x86_64.whl"}
@@ -383,7 +380,6 @@ def test_one_destination_failing_does_not_hide_the_others(cli, bucket, pypi):
     assert "NOT UPDATED" in said and "2 of 2 files" in said
 
 
-@pytest.mark.slow
 def test_a_silent_index_times_out_and_a_busy_one_is_waited_for(cli, pypi, monkeypatch):
     import time
 
@@ -476,7 +472,6 @@ def test_prune(cli, bucket):
     }
 
 
-@pytest.mark.slow
 def test_a_large_wheel_is_streamed(bucket, pypi):
     data = random.Random(0).randbytes(10**6) * 300
     row = ",".join(map(str, record_row("big", data))).encode()

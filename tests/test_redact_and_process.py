@@ -52,6 +52,7 @@ def test_no_text_stays_a_workflow_command(text):
 @pytest.mark.parametrize(
     "script", ["set -m; trap '' TERM; sleep 100 & sleep 100", "sleep 100 & echo done"]
 )
+@pytest.mark.slow
 def test_no_child_outlives_its_command(script, tmp_path):
     done = process.run(
         ["bash", "-c", script], env={"MARK": str(tmp_path), "PATH": "/usr/bin:/bin"}, timeout=1

@@ -34,6 +34,8 @@ from wheelyard.system import documents
 from wheelyard.wheel import dirty_mark
 from wheelyard.wheel.stamp import Stamp, stamp
 
+pytestmark = pytest.mark.slow
+
 STORE = Path("build_output/store/final")
 
 
@@ -319,7 +321,6 @@ def test_a_killed_prune_is_finished_by_the_next_and_holds_off_a_promotion(cli, m
     assert len(links((STORE / "demo/index.html").read_bytes())) == 2 and not dead_links_in(STORE)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("overtaken", ["prune", "publish"])
 def test_republishing_during_prune_leaves_no_dead_link(cli, monkeypatch, overtaken):
     """One command runs whole before each step of the other, in turn. Links are checked at each."""
@@ -374,7 +375,6 @@ def test_republishing_during_prune_leaves_no_dead_link(cli, monkeypatch, overtak
     assert point > 8
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
 @pytest.mark.parametrize("service", ["gcs", "pypi"])
 def test_a_signal_ends_an_upload_to_a_silent_server(service, ending, request, monkeypatch):
@@ -402,7 +402,6 @@ def test_a_signal_ends_an_upload_to_a_silent_server(service, ending, request, mo
     assert child.returncode == 130 and "Traceback" not in said
 
 
-@pytest.mark.slow
 def test_the_test_command_shows_only_its_own_results(cli):
     built(status="failed", other="failed")
     said = cli("test", make_wheel("dist", version="2"), "--set", "WY_TEST_COMMAND=true").all

@@ -33,6 +33,8 @@ from wheelyard.release.manifest import Manifest, Published
 from wheelyard.release.shipment import Shipment, releases_of
 from wheelyard.system import documents
 
+pytestmark = pytest.mark.slow
+
 STORE = Path("build_output/store/final")
 NIGHTLY = "1.1.dev20260101"
 
@@ -79,7 +81,6 @@ def served(request, monkeypatch):
         yield server
 
 
-@pytest.mark.slow
 def test_pip_and_uv_install_a_nightly_and_a_release(cli, served):
     def installed(*argv):
         shutil.rmtree("into", ignore_errors=True)
@@ -115,7 +116,6 @@ def test_pip_and_uv_install_a_nightly_and_a_release(cli, served):
         assert sorted(each.stem for each in project.rglob("*.dist-info")) == whole(version)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("served", ["static"], indirect=True)
 def test_installers_pass_over_a_yanked_version_unless_it_is_pinned(cli, served):
     publish(cli, make_wheel(version="1.0")), publish(cli, make_wheel(version="1.1"))
