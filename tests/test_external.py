@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_build_requires_brings_the_tools_that_the_toolchain_lacks():
     entries = ["dep:virtual/compiler/cxx", "dep:generic/cmake", "dep:generic/swig@>=4"]
     chosen = resolved(entries, "build-requires", platform="musllinux")
     assert chosen.build_tools == ("swig>=4",)
-    assert list(native.solved_daily(chosen)) == ["build_tools"]
+    assert list(native.solved_daily(chosen, Path())) == ["build_tools"]
 
 
 def test_the_envs_win_and_can_turn_it_off():
@@ -80,7 +81,9 @@ def test_a_bad_entry_is_named(entries, said):
 
 def test_a_lock_serves_the_same_request_in_any_order_and_no_other(tmp_path):
     def wanted(*specs, **changes):
-        return list(native.solved_daily(settings(native_packages=specs, **changes)).values())
+        return list(
+            native.solved_daily(settings(native_packages=specs, **changes), Path()).values()
+        )
 
     assert lock_file.pinned(tmp_path, wanted("a"), UNPINNED) == UNPINNED
     lock, recorded = Lock(1, "linux-64", ()), Pins({"native": Lock(1, "recorded", ())})

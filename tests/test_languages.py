@@ -17,7 +17,7 @@ from wheelyard.languages import rust
 from wheelyard.runners.crate_registries import registries_for
 from wheelyard.toolchain import locks
 from wheelyard.wheel.policy import is_excluded
-from wheelyard.workspace import extras, needs
+from wheelyard.workspace import extras, native, needs
 
 MATURIN = {"pyproject.toml": "[build-system]\nrequires = ['Maturin>=1,<2']\n"}
 LOCKED_RUST = "rust-x86_64-unknown-linux-gnu-on-x86_64"
@@ -172,7 +172,8 @@ def test_only_the_drivers_libraries_are_excluded_unasked():
 
 
 def test_a_plain_bazel_follows_bazelversion():
-    tools = components({".bazelversion": "\ufeff7.4.1\r\n"}, build_tools=("bazel", "swig"))
+    project = write(".", {".bazelversion": "\ufeff7.4.1\r\n"})
+    tools = native.solved_daily(settings_with(build_tools=("bazel", "swig")), project)
     assert tools["build_tools"].wants[0].specs == ("bazel=7", "swig")
 
 

@@ -42,7 +42,7 @@ def lock(request: Request, *, upgrade: bool = False) -> Locking:
     after = {} if is_whole and not request.overrides else dict(before)
     done = set()
     for config in _configs(request):
-        for component in native.solved_daily(config.settings).values():
+        for component in native.solved_daily(config.settings, config.root).values():
             if (key := lock_file.key_of(component)) in done:
                 continue
             done.add(key)

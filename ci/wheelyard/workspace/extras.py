@@ -10,9 +10,7 @@ from wheelyard import languages
 from wheelyard.config.settings import Settings
 from wheelyard.runners.crate_registries import Registries, registries_for
 from wheelyard.runners.host_programs import is_hidden
-from wheelyard.source.project import read_if_there
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
-from wheelyard.toolchain import catalog
 from wheelyard.toolchain.component import Component, Role
 from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
@@ -23,18 +21,8 @@ _PYTHONS = re.compile(r"(python|pip|pydoc|idle|2to3|wheel)[\d.t-]*")
 
 
 def components(settings: Settings, project: Path) -> dict[Role, Component]:
-    host = CPUS[HOST_ARCH]
-    found = languages.components(languages.Wish(settings, project, platform_of(settings), host))
-    if settings.build_tools:
-        found["build_tools"] = catalog.build_tools(tool_specs(settings, project), host)
-    return found
-
-
-def tool_specs(settings: Settings, project: Path) -> list[str]:
-    """A plain `bazel` is of the major version in .bazelversion. The channel lacks many minors."""
-    asked = re.match(rb"\D*(\d+)\.", read_if_there(project / ".bazelversion"))
-    bazel = f"bazel={asked[1].decode()}" if asked else "bazel"
-    return [bazel if spec == "bazel" else spec for spec in settings.build_tools]
+    wish = languages.Wish(settings, project, platform_of(settings), CPUS[HOST_ARCH])
+    return languages.components(wish)
 
 
 def only_named(settings: Settings) -> Settings:

@@ -10,6 +10,7 @@ from wheelyard.config.settings import Config, Settings
 from wheelyard.errors import UsageError
 from wheelyard.platforms import family_of
 from wheelyard.record.remedy import described
+from wheelyard.source.project import read_if_there
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
 from wheelyard.targets.platform import Platform
 from wheelyard.toolchain import catalog, package_map
@@ -61,11 +62,18 @@ def explaining_floor(platform: Platform) -> Iterator[None]:
         raise
 
 
-def solved_daily(settings: Settings) -> dict[Role, Component]:
+def _tool_specs(settings: Settings, project: Path) -> list[str]:
+    """A plain `bazel` is of the major version in .bazelversion. The channel lacks many minors."""
+    asked = re.match(rb"\D*(\d+)\.", read_if_there(project / ".bazelversion"))
+    bazel = f"bazel={asked[1].decode()}" if asked else "bazel"
+    return [bazel if spec == "bazel" else spec for spec in settings.build_tools]
+
+
+def solved_daily(settings: Settings, project: Path) -> dict[Role, Component]:
     """The components that a project's lock file holds still."""
     found: dict[Role, Component] = {}
     if settings.build_tools:
-        found["build_tools"] = catalog.build_tools(settings.build_tools, CPUS[HOST_ARCH])
+        found["build_tools"] = catalog.build_tools(_tool_specs(settings, project), CPUS[HOST_ARCH])
     if not (specs := settings.native_packages):
         return found
     if not has_packages(platform := needs.platform_of(settings)):
@@ -78,7 +86,7 @@ def solved_daily(settings: Settings) -> dict[Role, Component]:
 
 
 def locks_for(supplier: Supplier, project: Path) -> dict[Role, Locked]:
-    wanted = solved_daily(supplier.settings)
+    wanted = solved_daily(supplier.settings, project)
     pins = lock_file.pinned(project, wanted.values(), supplier.pins)
     with explaining_floor(needs.platform_of(supplier.settings)):
         return replace(supplier, pins=pins).locks(wanted)

@@ -21,7 +21,7 @@ from wheelyard.workspace.native import locks_for
 from wheelyard.workspace.pins import UNPINNED, Pins
 from wheelyard.workspace.supplier import Supplied, Supplier, locks_of
 
-_FOR_ANY_IMAGE = ("build_tools", "rust")
+_FOR_ANY_IMAGE = ("rust",)
 """These fit whatever C compiler an image has."""
 
 
@@ -40,7 +40,7 @@ def provide(
     supplier = Supplier(machine, settings, pins)
     native = locks_for(supplier, project)
     image = None if settings.runner == "host" else _image(supplier, peers)
-    more = {r: each for r, each in extras.components(settings, project).items() if r not in native}
+    more = extras.components(settings, project)
     if image and images.COMPONENTS_LABEL not in image.labels:
         fitting = supplier.locks({r: each for r, each in more.items() if r in _FOR_ANY_IMAGE})
         return _manylinux_image(supplier, native | fitting, work, image)
