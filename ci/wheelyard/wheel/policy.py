@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
 from wheelyard.targets.cpus import CPUS, Cpu
+from wheelyard.targets.platform import Platform
 from wheelyard.wheel import exports
 from wheelyard.wheel.binaries.elf import Elf, VersionNeed
 from wheelyard.wheel.name import LinuxPlatform
@@ -210,6 +211,11 @@ def policy_of(platform: LinuxPlatform) -> Policy:
     known = _published(platform.family, platform.arch)
     older = [each for each in known if each.platform.libc_version <= platform.libc_version]
     return replace(older[-1] if older else known[0], platform=platform)
+
+
+def policy_for(platform: Platform) -> Policy:
+    """For a platform that is built for, where `policy_of` takes a wheel's tag."""
+    return policy_of(LinuxPlatform(platform.family, platform.floor_name, platform.cpu.name))
 
 
 def oldest_tag(binaries: Collection[Elf], policy: Policy) -> str:

@@ -11,8 +11,7 @@ from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.executors import NoInterpreter
 from wheelyard.toolchain.locks import Lacking
 from wheelyard.wheel.binaries.elf import BadElf, read_elf
-from wheelyard.wheel.name import LinuxPlatform
-from wheelyard.wheel.policy import policy_of
+from wheelyard.wheel.policy import policy_for
 from wheelyard.workspace import needs
 from wheelyard.workspace.supplier import Supplied, Supplier
 
@@ -52,7 +51,7 @@ def require_obtainable(config: Config) -> None:
 
 def _require_fitting(supplied: Supplied, interpreter: Interpreter, platform: Platform) -> None:
     _, prefix = supplied["real_python"]
-    policy = policy_of(LinuxPlatform(platform.family, platform.floor_name, platform.cpu.name))
+    policy = policy_for(platform)
     try:
         with (prefix / "bin/python").open("rb") as stream:
             is_for_platform = policy.is_for(read_elf(stream))

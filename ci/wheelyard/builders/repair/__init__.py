@@ -10,8 +10,8 @@ from wheelyard.errors import WorkError
 from wheelyard.wheel.archive import Archive
 from wheelyard.wheel.binaries.elf import Elf
 from wheelyard.wheel.metadata import dist_info_of
-from wheelyard.wheel.name import LinuxPlatform, WheelName
-from wheelyard.wheel.policy import Policy, policy_of
+from wheelyard.wheel.name import WheelName
+from wheelyard.wheel.policy import Policy, policy_for
 from wheelyard.wheel.scan import scan
 from wheelyard.workspace.workspace import Workspace
 
@@ -28,7 +28,7 @@ class Repaired:
 
 def repair(workspace: Workspace, wheel: Path) -> Repaired:
     platform = workspace.toolchain.platform
-    policy = policy_of(LinuxPlatform(platform.family, platform.floor_name, platform.cpu.name))
+    policy = policy_for(platform)
     try:
         name = WheelName.parse(wheel.name)
     except ValueError as error:
