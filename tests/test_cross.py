@@ -256,3 +256,19 @@ def test_a_failure_of_its_own_is_not_tried_again_under_emulation():
     project = demo({"setup.py": "raise SystemExit('no such option')"})
     said = wheelyard("build", project, "--python", "3.12", "--arch", "aarch64", status=1).stderr
     assert "no such option" in said and "emulated" not in said
+
+
+def test_the_probe_lets_make_and_shells_run_what_a_cross_build_has_compiled():
+    rules = "check: tool\n\t./tool >/dev/null 2>&1\n\t@echo '#!/bin/sh' >run; echo ./tool >>run\n"
+    rules += "\t./tool\n\tsh run >include/answer.h\n"
+    run_make = "import subprocess; subprocess.run(['make', 'check'], check=True)"
+    files = {
+        "Makefile": rules,
+        "tool.c": '#include <stdio.h>\nint main(void) { printf("#define ANSWER %d", (char)-1); }',
+        "setup.py": setup_py("", run_make),
+    }
+    project, target = demo(files), ("--python", "3.12", "--arch", "aarch64")
+    done = wheelyard("init", "--probe", project, "--ci", "github", *target)
+    assert "added to envs/default: WY_CROSS_PYTHON=emulated" in done.all
+    # `char` has no sign there.
+    wheelyard("build", project, *target, *answers(255))

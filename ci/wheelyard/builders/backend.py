@@ -7,7 +7,7 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-from wheelyard.builders import backends, cython_cache, disguise, target_headers
+from wheelyard.builders import backends, cython_cache, disguise, target_headers, target_programs
 from wheelyard.builders.failures import failure
 from wheelyard.errors import UsageError, WorkError
 from wheelyard.runners.base import Command
@@ -97,6 +97,7 @@ class Build:
             # A snapshot with no .git must not be taken for part of a repository above it.
             "GIT_CEILING_DIRECTORIES": str(self.workspace.folder),
             **self._version_variables,
+            **self._preloading,
             **self.workspace.add(self._contribution(disguised)),
         }
         if exports := self._settings.build_environment:
@@ -114,6 +115,8 @@ class Build:
             within=copy,
         )
         self._venv: Venv | None = None
+        is_emulated = self._on_target_python
+        self._preloading = target_programs.make_startable(self.workspace) if is_emulated else {}
         remove_tree(self.output)
         self.output.mkdir()
 

@@ -15,6 +15,10 @@ _COMPILER_ERROR = re.compile(
     r"|: (fatal )?error (C|LNK)\d+:|^Undefined symbols for architecture"
 )
 _CANNOT_RUN = re.compile(r"^(ImportError|ModuleNotFoundError): |Exec format error", re.MULTILINE)
+# A child may hide why it failed, as `make check` does.
+_CHILD_FAILED = re.compile(
+    r"^(subprocess\.CalledProcessError|g?make(\[\d+\])?: \*\*\*)", re.MULTILINE
+)
 
 
 def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
@@ -27,10 +31,15 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
     advisor = advisor_for(workspace, Sources(workspace.folder / "src"))
     remedies = advisor.for_failure(output, pkg_config_misses(workspace))
     may_emulate = workspace.toolchain.emulator and workspace.settings.cross_python == "auto"
-    if not remedies and may_emulate and _CANNOT_RUN.search(output):
-        why = "the build may run what it has compiled, which only the target's Python can"
+    if not remedies and may_emulate and _may_have_run_its_own(output):
+        why = "the build may run what it has compiled, which takes the emulator"
         remedies = [Remedy(why, "WY_CROSS_PYTHON", "emulated", appends=False, is_guess=True)]
     return Lacking(message, remedies) if remedies else WorkError(message)
+
+
+def _may_have_run_its_own(output: str) -> bool:
+    compiles = not any(map(_COMPILER_ERROR.search, output.splitlines()))
+    return bool(_CANNOT_RUN.search(output) or (compiles and _CHILD_FAILED.search(output)))
 
 
 def quoted_errors(output: str) -> str:

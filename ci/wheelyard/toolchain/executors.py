@@ -60,6 +60,7 @@ loader={shlex.quote(f"{self.root}{self.loader}")}
 [[ $(od -An -tx1 -j18 -N2 -- "$program" 2>/dev/null) == " {machine}" ]] || exec "$program" "$@"
 {f'{marked} || exec "$program" "$@"' if self.mark else ""}
 export WY_EMULATOR=$0 _WHEELYARD_PROGRAM=$program
+[[ ! ${{_WHEELYARD_PRELOAD-}} ]] || unset LD_PRELOAD
 libraries=${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}{shlex.quote(":".join(map(str, self.libraries)))}
 exec {self._starter()} "$name" "$program" "$@"
 """

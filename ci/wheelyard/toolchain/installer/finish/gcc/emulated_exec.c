@@ -1,5 +1,6 @@
 /* Preloaded into emulated programs, so that they can start other programs of their kind with no
  * binfmt entry. The host's own programs are started as they are.
+ * With MACHINE, the target's e_machine, it is compiled for the host's programs instead.
  * LOADER is musl's, which installers run, and by which its programs are told on the host's CPU. */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
@@ -20,8 +21,12 @@ typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions
                            const posix_spawnattr_t *, char *const[], char *const[]);
 typedef int exec_function(const char *, char *const[], char *const[]);
 
+#ifndef MACHINE
+#define IS_THE_TARGETS 1
 /* This library's own header, which the linker provides. */
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+#define MACHINE __ehdr_start.e_machine
+#endif
 
 static char launcher[PATH_MAX], program[PATH_MAX];
 static exec_function *real_execve, *real_execvpe;
@@ -30,16 +35,21 @@ static spawn_function *real_spawn, *real_spawnp;
 __attribute__((constructor)) static void prepare(void) {
   const char *given = getenv("WY_EMULATOR");
   snprintf(launcher, sizeof launcher, "%s", given ? given : "");
+#if IS_THE_TARGETS
   given = getenv("_WHEELYARD_PROGRAM");
   snprintf(program, sizeof program, "%s", given ? given : "");
   /* The host's loader would complain about this library. The launcher puts it back. */
-  unsetenv("LD_PRELOAD");
+  given = getenv("_WHEELYARD_PRELOAD");
+  if (given) setenv("LD_PRELOAD", given, 1);
+  else unsetenv("LD_PRELOAD");
+#endif
   real_execve = dlsym(RTLD_NEXT, "execve");
   real_execvpe = dlsym(RTLD_NEXT, "execvpe");
   real_spawn = dlsym(RTLD_NEXT, "posix_spawn");
   real_spawnp = dlsym(RTLD_NEXT, "posix_spawnp");
 }
 
+#if IS_THE_TARGETS
 /* A program that reads its own file gets that, and not the script that stands in for it. This is
  * how pip and uv learn which wheels a Python can take. */
 static int open_file(const char *path, int flags, va_list rest) {
@@ -60,6 +70,7 @@ static int open_file(const char *path, int flags, va_list rest) {
 #undef open64
 OPEN(open, 0)
 OPEN(open64, O_LARGEFILE)
+#endif
 
 static int needs_emulator(const char *path) {
   union { ElfW(Ehdr) header; char bytes[4096]; } start;
@@ -74,8 +85,7 @@ static int needs_emulator(const char *path) {
 #if IS_THE_HOSTS_CPU
   if (!memmem(start.bytes, length, LOADER, sizeof LOADER)) return 0;
 #endif
-  return !memcmp(start.header.e_ident, ELFMAG, SELFMAG) &&
-         start.header.e_machine == __ehdr_start.e_machine;
+  return !memcmp(start.header.e_ident, ELFMAG, SELFMAG) && start.header.e_machine == MACHINE;
 }
 
 static const char *on_path(const char *name, char found[PATH_MAX]) {
