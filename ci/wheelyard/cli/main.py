@@ -3,6 +3,7 @@
 It imports little at the top, where Ctrl-C would still end in a traceback.
 """
 
+import gc
 import io
 import os
 import sys
@@ -69,6 +70,8 @@ def _explain(error: Exception) -> int:
 
 
 def main() -> None:
+    # Imports make many objects that live to the end, and looking through them is time lost.
+    gc.set_threshold(50_000)
     try:
         from wheelyard.system import interrupts
 
@@ -85,6 +88,7 @@ def main() -> None:
     else:
         if not interrupts.received:
             interrupts.stop_listening()
+            gc.freeze()
             sys.exit(status)
     try:
         print("interrupted", file=sys.stderr, flush=True)

@@ -60,6 +60,8 @@ __wy_before() { # file, line, command
   done
   __wy_command=$3 __wy_where=${__wy_copies[$1]:-$1}:$2
   __wy_tell command "$__wy_where" "$3" "$__wy_options"
+  # The defaults are most of the lines, and hold no array.
+  [[ $1 != "${__wy_layers[0]}" ]] || return 0
   for __wy_name in "${__wy_lists[@]}"; do
     case $3 in
       *"$__wy_name+=("* | *"${__wy_name}["*) __wy_as_array "$__wy_name" ;;

@@ -34,8 +34,6 @@ def rehearse(session: Session, record: RunRecord) -> None:
 
 def preview(session: Session, record: RunRecord) -> None:
     """For a pull request's comment. It fails nothing."""
-    if not record.ci.pull_request or session.request.debugging:
-        return
     for name in ("release", "nightly"):
         job = find_job(session.location.root, name)
         record.comparisons = record.comparisons or _compared(session, record, job, is_preview=True)

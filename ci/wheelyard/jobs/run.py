@@ -1,4 +1,7 @@
-"""A job from start to end: plan, build every target, publish."""
+"""A job from start to end: plan, build every target, publish.
+
+What publishing needs is imported late, so that a plain build starts sooner.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -7,7 +10,6 @@ from wheelyard.config.layers import carried_overrides
 from wheelyard.config.request import Request
 from wheelyard.errors import InfraError, UsageError, WorkError, suggest
 from wheelyard.gate import rules, sets
-from wheelyard.jobs import comparing, publishing
 from wheelyard.jobs.handing_off import own_part, require_none_handed_off, require_own
 from wheelyard.jobs.packages.serving import helpers
 from wheelyard.jobs.packages.targets import whole_matrix
@@ -33,6 +35,8 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
         _require_whole_source(session)
         plan = plan_all(session, _identify_or_record(session), rehearsal=not upload)
         if upload:
+            from wheelyard.jobs import publishing
+
             require_none_handed_off(plan)
             publishing.require_tag(plan, session.configs[0])
         session = own_part(session, plan)
@@ -42,12 +46,9 @@ def run_job(request: Request, job: str | None, *, upload: bool = False) -> Recor
             run_plan(session, plan, recorder, [each.id for each in plan.own_targets])
             _require_agreeing_wheels(session, recorder)
             if not publishes:
-                comparing.preview(session, recorder.record)
+                _preview(session, recorder)
             elif not recorder.errors:
-                recorder.folder.save(plan)
-                if not upload:
-                    comparing.rehearse(session, recorder.record)
-                publishing.publish_run(plan, recorder, session.configs[0], upload=upload)
+                _publish(session, plan, recorder, upload=upload)
     return recorder
 
 
@@ -85,7 +86,7 @@ def run_slice(request: Request, job: str, plan: Plan, ids: Collection[str]) -> R
         with recording(session) as recorder:
             adopt(plan, recorder, with_passed_over=False)
             run_plan(session, plan, recorder, ids)
-            comparing.preview(session, recorder.record)
+            _preview(session, recorder)
     return recorder
 
 
@@ -104,6 +105,7 @@ def run_lint(request: Request, since: str) -> Recorder:
 
 
 def plan_job(request: Request, job: str) -> Plan:
+    from wheelyard.jobs import publishing
     from wheelyard.jobs.handoff.kit import pack_kit, place_kit
 
     with open_session(request, job, lazy=True) as session:
@@ -115,6 +117,22 @@ def plan_job(request: Request, job: str) -> Plan:
             place_kit(kit, folder.path)
             folder.save(plan)
     return plan
+
+
+def _preview(session: Session, recorder: Recorder) -> None:
+    if recorder.record.ci.pull_request and not session.request.debugging:
+        from wheelyard.jobs import comparing
+
+        comparing.preview(session, recorder.record)
+
+
+def _publish(session: Session, plan: Plan, recorder: Recorder, *, upload: bool) -> None:
+    from wheelyard.jobs import comparing, publishing
+
+    recorder.folder.save(plan)
+    if not upload:
+        comparing.rehearse(session, recorder.record)
+    publishing.publish_run(plan, recorder, session.configs[0], upload=upload)
 
 
 def _require_whole_source(session: Session) -> None:
@@ -133,6 +151,8 @@ def _identify_or_record(session: Session) -> Identities:
 
 def _require_uploadable(session: Session) -> None:
     """What can be refused before an hour of building."""
+    from wheelyard.jobs import publishing
+
     job = session.job
     if "publish" not in job.steps:
         raise UsageError(

@@ -15,13 +15,16 @@ _BINUTILS = (
     *("nm", "objcopy", "objdump", "ranlib", "readelf", "size", "strings", "strip"),
 )
 _PADDED_LENGTH = 200
+# At 512 MiB, and not 128. Heavy C++ compiles about a tenth faster, to the same bytes.
+_COLLECT_GARBAGE_LATER = "--param=ggc-min-heapsize=524288"
 FOR_GCCS_PREPROCESSOR = ("-fno-canonical-system-headers",)
 
 
 def contribution(toolchain: Toolchain, options: Options) -> Contribution:
     programs: dict[str, Path | str] = {}
+    first = [*first_flags(toolchain), _COLLECT_GARBAGE_LATER]
     for real, alias in (("gcc", "cc"), ("g++", "c++")):
-        programs[real] = programs[alias] = wrapper(real, toolchain, options, first_flags(toolchain))
+        programs[real] = programs[alias] = wrapper(real, toolchain, options, first)
     search = [f"{folder}/pkgconfig" for folder in _linked_folders(toolchain)]
     search += [f"{prefix}/share/pkgconfig" for prefix in toolchain.library_prefixes]
     for_build = toolchain.for_build_machine().bin
