@@ -19,7 +19,7 @@ def make_startable(workspace: Workspace) -> dict[str, str]:
     if executor.mark:
         flags += [f'-DLOADER="{executor.mark}"', "-DIS_THE_HOSTS_CPU=1"]
     shim, source = workspace.folder / "scripts" / f"host-{SHIM}", workspace.script(_SOURCE)
-    argv = ("cc", "-fPIC", "-shared", *flags, "-o", shim, source, "-ldl")
+    argv = ("cc", "-fPIC", "-shared", *flags, "-o", str(shim), str(source), "-ldl")
     if not (done := workspace.run(workspace.command(argv, for_build_machine=True))).ok:
         raise InfraError(f"cannot compile {shim.name}:\n{done.last_lines()}")
     return dict.fromkeys(("LD_PRELOAD", "_WHEELYARD_PRELOAD"), str(shim))

@@ -1,12 +1,14 @@
 """A summary: counts by target, and failures grouped by cause."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
 from wheelyard.record.comparison import Comparison
-from wheelyard.system.units import counted, some_of
+from wheelyard.report.matrix import MOST_LISTED_SINGLY, in_few_words
+from wheelyard.system.units import counted
 
 
 @dataclass
@@ -136,12 +138,14 @@ class Summary:
 
     @property
     def notes(self) -> dict[Uncounted, list[str]]:
-        """The targets that the headline's count says nothing about."""
+        """The targets that the headline's count says nothing about. Many are named together."""
         notes: dict[Uncounted, list[str]] = {}
         is_mixed = len(set(self.uncounted.values())) > 1
         for target, reason in self.uncounted.items():
             if self.totals.tests or (is_mixed and reason is Uncounted.ONLY_BUILT):
                 notes.setdefault(reason, []).append(target)
+        if len(self.by_target) > MOST_LISTED_SINGLY:
+            return {why: [f"{self.named(ids)} ({len(ids)} in all)"] for why, ids in notes.items()}
         return notes
 
     def where(self, group: Group) -> str:
@@ -149,9 +153,7 @@ class Summary:
         everywhere, struck = set(self.by_target), set(group.targets)
         if struck == everywhere:
             return f"all {len(struck)} targets" if len(struck) > 1 else "".join(struck)
-        parts = {target: target.replace("/", "-").split("-") for target in everywhere}
-        for part in parts[min(struck)]:
-            if {target for target in everywhere if part in parts[target]} == struck:
-                return f"only {part}"
-        names = [name or "(no target)" for name in sorted(struck)]
-        return f"only {some_of(names, 4)}"
+        return f"only {self.named(struck)}"
+
+    def named(self, targets: Iterable[str]) -> str:
+        return in_few_words(targets, self.by_target)

@@ -7,8 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from wheelyard.record.run import RunRecord, TargetRecord
+from wheelyard.report.matrix import grid_of
 from wheelyard.report.model import Summary
-from wheelyard.report.records import tests_of
+from wheelyard.report.records import in_a_cell, tests_of
 from wheelyard.system.units import counted, format_duration, format_size
 
 _LOG_TAIL_BYTES = 100_000
@@ -38,7 +39,9 @@ def as_html(summary: Summary, record: RunRecord | None = None, output: Path | No
     return template.render(
         summary=summary,
         run=record,
+        grid=grid_of([each.id for each in record.targets] if record else summary.by_target),
         log_of=log_of,
         tests_of=partial(tests_of, summary),
+        in_a_cell=in_a_cell,
         listed=MAX_TESTS_LISTED,
     )

@@ -30,6 +30,14 @@ def tests_of(summary: Summary, target: TargetRecord) -> str:
     return summary.by_target.get(name, Counts()).described() if was_tested else ""
 
 
+def in_a_cell(target: TargetRecord) -> str:
+    """How a target ended, in a word or two."""
+    if step := target.failed_step:
+        return f"{step.name} {step.status}"
+    is_unrun = target.status == "passed" and any(each.not_run for each in target.artifacts)
+    return "not run" if is_unrun else target.status
+
+
 def add_record(
     summary: Summary, record: RunRecord, path: Path, only: Collection[str] | None = None
 ) -> None:
