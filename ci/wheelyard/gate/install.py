@@ -17,6 +17,7 @@ from wheelyard.system.process import Argv
 from wheelyard.wheel.name import escaped
 from wheelyard.wheel.policy import is_a_drivers
 from wheelyard.workspace import requirements, venvs
+from wheelyard.workspace.packed_venvs import venv_with
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
@@ -42,7 +43,11 @@ def install_in_new_venv(
         chosen = f"{name}[{','.join(extras)}]" if extras else name
         wanted.append(f"{chosen} @ {file.as_uri()}")
     pins = requirements.resolve(workspace, purpose, wanted, venv=venv.folder, leave_out=name)
-    venvs.install(workspace, venv, pins)
+    if venv.emulator and more:
+        # Under emulation, unpacking a test runner is far quicker than installing it.
+        venv = venv_with(workspace, venv.folder, pins, for_target=True)
+    else:
+        venvs.install(workspace, venv, pins)
     venvs.install_wheel(workspace, venv, file)
     venvs.wrap_programs(workspace, venv)
     return venv

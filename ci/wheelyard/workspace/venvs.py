@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wheelyard.errors import UsageError
 from wheelyard.system.files import remove_tree, require_no_link, write_script
+from wheelyard.system.process import Argv
 from wheelyard.toolchain.executors import START_BYTES, Direct, launcher_script
 from wheelyard.toolchain.layout import Python
 from wheelyard.wheel.metadata import encode_digest
@@ -123,7 +124,12 @@ def wrap_programs(workspace: Workspace, venv: Venv) -> None:
 def byte_compile(workspace: Workspace, venv: Venv) -> None:
     """With the build's Python, which writes the same bytecode many times faster than QEMU."""
     python = workspace.toolchain.build_python.executable
-    argv = (python, "-W", "ignore", "-m", "compileall", "-qq", venv.site)
+    folders = [venv.site]
+    # An image has its libraries' bytecode, and cannot keep more.
+    if venv.emulator and not workspace.image:
+        folders.append(venv.python.prefix / "lib" / venv.python.interpreter.folder)
+    unused = r"/lib/[^/]*/(test|idlelib|lib2to3)/"
+    argv: Argv = (python, "-W", "ignore", "-m", "compileall", "-qq", "-x", unused, *folders)
     # A file that does not compile is for the import to report.
     workspace.runner.run(workspace.command(argv), len)
 
