@@ -140,7 +140,8 @@ def test_external_is_built_with_and_a_lock_file_holds_it_still(channel):
 
 @pytest.mark.system
 def test_a_package_s_config_program_answers_with_the_work_folder():
-    asks = 'test -f "$(pg_config --includedir)/libpq-fe.h" && pg_config --includedir'
+    asks = 'test -f "$WY_NATIVE_PREFIX/include/libpq-fe.h" && '
+    asks += 'test -f "$(pg_config --includedir)/libpq-fe.h" && pg_config --includedir'
     options = ("-C", demo(), *PY, "--set=WY_NATIVE_PACKAGES=libpq")
     said = wheelyard("exec", *options, "--", "bash", "-c", asks).stdout
     assert said.strip().endswith("/cp312-x86_64/native/include")

@@ -239,7 +239,7 @@ HANDED_OUT = (
         "WY_EMULATOR",
     ),
     *("WY_PYTHON_INCLUDE", "WY_EXT_SUFFIX", "WY_WHEEL_VERSION", "WY_MESON_CROSS_FILE"),
-    "WY_BUILD_TOOLS_PREFIX",
+    *("WY_BUILD_TOOLS_PREFIX", "WY_NATIVE_PREFIX"),
 )
 """Names that wheelyard gives to envs and commands. They are not settings."""
 

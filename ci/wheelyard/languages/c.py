@@ -37,6 +37,8 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         "WY_PYTHON_INCLUDE": str(toolchain.python.include),
         "WY_EXT_SUFFIX": toolchain.python.extension_suffix,
     }
+    if toolchain.native:
+        variables["WY_NATIVE_PREFIX"] = str(toolchain.native)
     if not (stem := toolchain.compiler.stem):
         return Contribution(programs, variables=variables | {"PKG_CONFIG_PATH": ":".join(search)})
     programs |= {name: Path(f"{stem}-{name}") for name in _BINUTILS}
