@@ -17,9 +17,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+import msgspec
 from rattler import package_streaming
 
 from wheelyard.targets.cpus import CPUS, HOST_ARCH
+from wheelyard.toolchain.component import FromConda
 from wheelyard.toolchain.installer.sources import Package, Unsolvable, conda
 from wheelyard.toolchain.package_map import TABLE, offered_by
 
@@ -29,7 +31,10 @@ from support import tools
 FAMILY, FLOORS = "manylinux", ("2_17", "2_28")
 LISTED = Path(__file__).with_name("mapped_packages.txt")
 # The compiler brings these itself, and no wheel links to the others.
-NOT_LIBRARIES = re.compile(r"_.*|lib(gcc|gomp|stdcxx|gfortran).*|python.*|tk|pip|sysroot.*")
+NOT_LIBRARIES = re.compile(
+    r"_.*|lib(gcc|gomp|stdcxx|gfortran|sanitizer|python|llvm|clang).*|python.*|tk|pip|perl.*"
+    r"|(sysroot|kernel-headers|gcc|gxx|binutils|ld_impl|font-|fonts-).*"
+)
 DECLARED = re.compile(
     r"^\s*#\s*define\s+(\w+)|^(?:extern [^(;]|\w[\w *])[\w\s*]*?\b(\w+) *\("
     r"|^\s+([A-Z]\w+)\s*[,=]|^struct (\w+)|\b(\w+_t);",
@@ -46,7 +51,7 @@ def closure(names: list[str], mirrors: dict[str, str], downloads: Path) -> dict[
     """Each is solved alone, as two libraries need not agree on a third."""
     found = {}
     for name in names:
-        want = {"platform": CPUS[HOST_ARCH].conda, "specs": [name], "floor": "2.28"}
+        want = msgspec.to_builtins(FromConda(CPUS[HOST_ARCH].conda, (name,), floor="2.28"))
         try:
             found |= {each["name"]: each for each in conda.solve(want, mirrors, downloads)}
         except Unsolvable as error:
