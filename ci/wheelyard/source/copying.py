@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from wheelyard.errors import InfraError
 from wheelyard.source.gaps import lfs_digest
 from wheelyard.source.history import copy_history, hash_name
 from wheelyard.source.survey import Repository
-from wheelyard.system import git
+from wheelyard.system import git, process
 from wheelyard.system.files import sha256_of
 
 _CHUNK_BYTES = 2**20
@@ -35,6 +36,25 @@ def copy_file(source: Path, target: Path) -> bool:
     else:
         return False
     return True
+
+
+def copy_tree(source: Path, target: Path, linked: Collection[Path] = ()) -> None:
+    """The files in the `linked` folders become hard links.
+
+    It is by `cp`, which is three times as fast as shutil, and lets targets copy side by side.
+    """
+    target.mkdir(parents=True)
+    entries = set(source.iterdir())
+    on_the_way = entries & {step for folder in linked for step in (folder, *folder.parents)}
+    options = "-al" if source in linked else "-a"
+    names = b"\0".join(map(os.fsencode, entries - on_the_way))
+    done = process.run(["xargs", "-0r", "cp", options, "-t", target, "--"], stdin=names)
+    if not done.ok:
+        raise InfraError(
+            f"cannot copy the source:\n{done.last_lines(3)}", "Check the free disk space."
+        )
+    for each in on_the_way:
+        copy_tree(each, target / each.name, linked)
 
 
 def copy_repository(repository: Repository, tree: Path) -> tuple[Repository, list[str]]:

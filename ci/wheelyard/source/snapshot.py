@@ -1,7 +1,6 @@
 """A snapshot of a checkout, a plain folder or an sdist: where it came from, and a copy to build."""
 
 import os
-import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -13,7 +12,7 @@ from msgspec import structs
 from wheelyard.errors import UsageError
 from wheelyard.record.origin import Origin
 from wheelyard.source import changes, gaps
-from wheelyard.source.copying import copy_file, copy_repository
+from wheelyard.source.copying import copy_file, copy_repository, copy_tree
 from wheelyard.source.location import Location, unpack
 from wheelyard.source.location import locate as locate
 from wheelyard.source.survey import Repository, survey
@@ -31,6 +30,8 @@ class Copy:
     subfolder: str
     listing: str
     diff: str | None = ""
+    packs: tuple[Path, ...] = ()
+    """The folders in `tree` that hold git's history."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Snapshot:
     def copy_to(self, folder: Path) -> Path:
         """Returns the project's folder in the fresh copy."""
         remove_tree(folder)
-        shutil.copytree(self.copy().tree, folder, symlinks=True, copy_function=_copy_or_link)
+        copy_tree(self.copy().tree, folder, linked=self.copy().packs)
         return folder / self.copy().subfolder
 
     def of_package(self, folder: str) -> "Snapshot":
@@ -72,11 +73,6 @@ class Snapshot:
         root = unpack(sdist, folder)
         copy = Copy(root, "", short_hash(*every_file(root)), self.diff)
         return replace(self, project=root, copy=lambda: copy)
-
-
-def _copy_or_link(source: str, target: str) -> None:
-    # Git never changes a pack, and it may be large.
-    (os.link if "/.git/objects/pack/" in source else shutil.copy2)(source, target)
 
 
 def take_snapshot(
@@ -165,7 +161,9 @@ def _copy_checkout(
     repositories = [repository for repository, _ in copied]
     listing = short_hash(*sorted(name for _, names in copied for name in names))
     patch = changes.recordable_patch(repositories, folder)
-    return repositories, Copy(folder, subfolder, listing, patch)
+    # Git never changes a pack, and it may be large.
+    packs = tuple(folder / each.prefix / ".git/objects/pack" for each in repositories)
+    return repositories, Copy(folder, subfolder, listing, patch, packs)
 
 
 def _copy_unchanged(origin: Origin, surveyed: Sequence[Repository], folder: Path) -> Copy:
