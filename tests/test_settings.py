@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from settings_reference import REFERENCE, declared, render
-from support.processes import WHEELYARD, run
+from support.processes import ROOT, WHEELYARD, run
 from support.projects import write
 from wheelyard.config import bash
 from wheelyard.config.layers import Layers, carried_overrides, require_agreement
@@ -263,6 +263,11 @@ def test_a_near_miss_of_a_layer_is_pointed_out(cli, name, meant):
     write("envs", {name: ""})
     warning = f"warning: envs/{name} is not read. Did you mean to name it envs/{meant}?\n"
     assert cli("env").stderr == (warning if meant else "")
+
+
+def test_a_clone_of_wheelyard_has_no_near_miss(cli):
+    write(".", {"envs/defaults": (ROOT / "envs/defaults").read_text()})
+    assert cli("env").stderr == ""
 
 
 def test_a_file_that_is_read_is_no_near_miss(cli):

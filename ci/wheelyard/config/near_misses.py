@@ -22,7 +22,9 @@ _SPELLINGS = (
 @cache
 def point_out_near_misses(folder: Path, asked_for: tuple[str, ...]) -> None:
     """Cached, so that a run says it once and not for each target."""
-    if folder == resources.ENVS:
+    # Any clone of wheelyard has the built-in envs there.
+    copy = folder / "defaults"
+    if copy.is_file() and copy.read_bytes() == (resources.ENVS / "defaults").read_bytes():
         return
     files = sorted(path for path in folder.glob("*") if path.is_file())
     for path in files:

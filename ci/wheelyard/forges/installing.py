@@ -48,7 +48,10 @@ def requirement() -> str:
         terminal.warn(f"wheelyard came from {url}; the secret in that is left out of the pipeline")
         url = address
     if url.startswith("file:"):
-        terminal.warn(f"wheelyard came from {url}; change that to a place that your CI can reach")
+        terminal.warn(
+            f"wheelyard came from {url}; change that to a place that your CI can reach, in the "
+            "pipeline's WHEELYARD variable"
+        )
     if digest := origin.get("archive_info", {}).get("hashes", {}).get("sha256"):
         url += f"#sha256={digest}"
     return f"wheelyard @ git+{url}@{commit}" if commit else f"wheelyard @ {url}"

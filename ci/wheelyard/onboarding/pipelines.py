@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from wheelyard.forges import installing
@@ -32,6 +33,8 @@ def serves_another(top: Path, project: Path, ci: str) -> bool:
 
 def pipelines(top: Path, project: Path, ci: str, branch: str, tag_prefix: str) -> Pipelines:
     made, marker = Pipelines(), _marker(top, project)
+    # It may warn, and once is enough.
+    requirement = cache(installing.requirement)
     for path, publishes in _files(top, ci):
         name, text = path.relative_to(top), _text(path)
         values: dict[str, object] = {
@@ -47,7 +50,7 @@ def pipelines(top: Path, project: Path, ci: str, branch: str, tag_prefix: str) -
             "id": "wheelyard-" * (str(name) == _GITLAB_INCLUDED),
         }
         if not path.exists():
-            values["requirement"] = installing.requirement()
+            values["requirement"] = requirement()
             made.files[path] = render(f"{ci}.yml", values) + render(f"{ci}-jobs.yml", values)
             if str(name) == _GITLAB_INCLUDED:
                 advice = f"add `include: [{name}]`. Its jobs are in the stage `test`."

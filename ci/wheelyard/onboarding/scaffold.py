@@ -113,7 +113,8 @@ def _notes(existing: Existing, comparison: Comparison | None) -> Iterator[Note]:
         yield Note(Weight.STOPS_THE_RELEASE, name, advice)
     if comparison and comparison.lost:
         advice = (
-            f"{counted(len(comparison.lost), 'wheel')} would no longer be built. See the table."
+            f"{counted(len(comparison.lost), 'wheel')} would no longer be built. See the table. "
+            "A release is refused for that, unless `requires-python` or WY_ACKNOWLEDGE says so."
         )
         yield Note(Weight.CHANGES_WHEELS, f"release {comparison.version}", advice)
     for problem in existing.unread:

@@ -30,7 +30,8 @@ RULES = {
     ),
     "pypi-local-version": Rule(
         "The version has a `+local` part.",
-        "Build from a clean, tagged commit, or use `wheelyard stamp --nightly`.",
+        "If WY_LOCAL_VERSION added it, publish to a store only. If it names a commit, build from a "
+        "clean, tagged one, or use `wheelyard stamp --nightly`.",
     ),
     "pypi-metadata": Rule("A metadata field is one that PyPI refuses.", FIX_METADATA),
     "pypi-direct-dependency": Rule("A dependency is a URL.", "Depend on a published version."),
