@@ -6,12 +6,13 @@ ARG UV_INDEX_URL
 COPY uv /usr/local/bin/
 COPY compiler /usr/local/bin/gcc
 WORKDIR /opt/wheelyard/toolchains
-RUN ln -s gcc /usr/local/bin/g++ \
+RUN for name in cc g++ c++; do ln -s gcc /usr/local/bin/$name; done \
  && ln -s "$PWD"/gcc-x86_64-* /opt/gcc \
  && for name in ar ranlib strip; do ln -s /opt/gcc/bin/*-gnu-$name /usr/local/bin/$name; done \
- && ln -s "$PWD"/tools-*/bin/ccache "$PWD"/tools-*/bin/patchelf /usr/local/bin/ \
+ && for name in ccache cmake ninja patchelf; do ln -s "$PWD"/tools-*/bin/$name /usr/local/bin/; done \
+ && ln -s "$PWD"/tools-*/bin/pkg-config.bin /usr/local/bin/pkg-config \
  && mkdir /opt/python /opt/ccache \
- && for name in gcc g++; do ln -s /usr/local/bin/ccache /opt/ccache/$name; done
+ && for name in cc gcc c++ g++; do ln -s /usr/local/bin/ccache /opt/ccache/$name; done
 RUN for prefix in python-*; do \
       abi=cp$(echo "$prefix" | cut -d- -f2 | tr -d .) \
       && ln -s "$PWD/$prefix" "/opt/python/$abi-$abi" \

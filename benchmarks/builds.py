@@ -1,139 +1,176 @@
-"""Whole builds, beside cibuildwheel. This needs root."""
+"""Whole builds, beside a tuned cibuildwheel. This needs root."""
 
 import os
-import shlex
-import shutil
+import re
 import statistics
 import sys
 import tempfile
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from corpus import unpack
+import corpus
+import corpus_wide
+import peer
+from accounting import cpu_by_program
 from measure import BIN, measure, print_table, typical
 from mirror import Mirror
 from support import engines
-from support.processes import run, wheelyard
+from support.processes import wheelyard
+from support.projects import PYPROJECT, demo
 
-PYTHONS = ("3.10", "3.11", "3.12", "3.13")
-# Each includes Python.h, so every Python must compile it again.
-EDITED = {
-    "markupsafe": "src/markupsafe/_speedups.c",
-    "ujson": "src/ujson/ujson.c",
-    "kiwisolver": "py/src/strength.cpp",
-    "brotli": "python/_brotli.c",
+PYTHONS = ("3.12", "3.13", "3.14", "3.15")
+CORES = len(os.sched_getaffinity(0))
+EDITS = {
+    ".c": "int edited_{}(void) {{ return 1; }}",
+    ".cpp": "int edited_{}(void) {{ return 1; }}",
+    ".pyx": "def edited_{}(): return 1",
+    ".rs": "pub fn edited_{}() -> i32 {{ 1 }}",
 }
-THEIR_IMAGE = "localhost/manylinux-layout"
+# A process goes by the name of its last thread, which for rustc is one of several.
+PROGRAMS = {
+    "compilers": r"cc1|lto1|as$|ld|collect2|rustc|ctrl-c|coordinator|(opt|lto) ",
+    "Python": r"python",
+    "wheelyard": r"wheelyard",
+    "the rest": r"",
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    kind: str
+    edited: str
+    """It depends on the Python, so each must compile it again."""
+    module: str = ""
+    asks_for: tuple[str, ...] = ()
+    """What its backend adds to the build requirements."""
+
+    def unpack(self, folder):
+        return corpus.unpack(self.name, Path(folder), corpus_wide.PINS | corpus.PINS)
+
+
+PROJECTS = (
+    Project("markupsafe", "C", "src/markupsafe/_speedups.c"),
+    Project("ujson", "C, C++", "src/ujson/ujson.c"),
+    Project("kiwisolver", "C++", "py/src/strength.cpp"),
+    Project("brotli", "C", "python/_brotli.c"),
+    Project("frozenlist", "Cython", "frozenlist/_frozenlist.pyx", asks_for=("Cython",)),
+    Project("mapbox-earcut", "CMake", "src/main.cpp", "mapbox_earcut"),
+    Project("contourpy", "Meson", "src/util.cpp"),
+    Project("rpds-py", "Rust", "src/lib.rs", "rpds"),
+)
+
+
+def _declared(folder):
+    return tomllib.loads((folder / "pyproject.toml").read_text())
 
 
 @dataclass
 class Bench:
-    index: dict
+    peer: peer.Peer
 
-    def wheelyard(self, project, name, ccache, runner="docker"):
+    def tuned_cibuildwheel(self, project, folder, cache):
+        requires = [*_declared(folder)["build-system"]["requires"], *project.asks_for]
+        return self.peer.build(folder, project.module or project.name, requires, cache)
+
+    def wheelyard(self, project, folder, cache, runner="host"):
         # The gate installs each wheel in a new venv and imports it.
-        argv = (BIN / "wheelyard", "build", "--python", ",".join(PYTHONS), "-o", "../out")
-        env = {"WY_RUNNER": runner, "WY_COMPILER_CACHE_DIR": str(ccache), **self.index}
-        return measure(*argv, env=env, cwd=project)
+        targets = ("--python", ",".join(self.peer.pythons), "--arch", self.peer.arch)
+        env = {"WY_RUNNER": runner, "WY_COMPILER_CACHE_DIR": str(cache), **self.peer.index}
+        return measure(BIN / "wheelyard", "build", *targets, "-o", "../out", env=env, cwd=folder)
 
-    def wheelyard_on_the_host(self, project, name, ccache):
-        return self.wheelyard(project, name, ccache, "host")
+    def wheelyard_in_docker(self, project, folder, cache):
+        return self.wheelyard(project, folder, cache, "docker")
 
-    def cibuildwheel(self, project, name, ccache, more=None):
-        # In place of the project's own table, which would run its whole test suite.
-        (project / "../empty.toml").write_text("[tool.cibuildwheel]")
-        env = {
-            "CIBW_BUILD": " ".join(f"cp{p.replace('.', '')}-manylinux_x86_64" for p in PYTHONS),
-            "CIBW_MANYLINUX_X86_64_IMAGE": THEIR_IMAGE,
-            "CIBW_CONTAINER_ENGINE": "docker; create_args: --network=host",
-            "CIBW_ENVIRONMENT_PASS_LINUX": " ".join(self.index),
-            "CIBW_TEST_COMMAND": f"python -c 'import {name}'",
-            **self.index,
-            **(more or {}),
-        }
-        argv = (BIN / "cibuildwheel", "--config-file", "../empty.toml", "--output-dir", "../out")
-        return measure(*argv, env=env, cwd=project)
+    @property
+    def contenders(self):
+        return self.tuned_cibuildwheel, self.wheelyard, self.wheelyard_in_docker
 
-    def tuned_cibuildwheel(self, project, name, ccache):
-        declared = tomllib.loads((project / "pyproject.toml").read_text())
-        requires = shlex.join(declared["build-system"]["requires"])
-        mounts = f"-v {ccache}:/ccache -v {Path('their-uv').absolute()}:/uv"
-        tuning = {
-            "CIBW_CONTAINER_ENGINE": f"docker; create_args: --network=host {mounts}",
-            # An isolated build has headers at a random path, which would defeat the cache.
-            "CIBW_BUILD_FRONTEND": "uv; args: --no-build-isolation",
-            "CIBW_BEFORE_BUILD": f"uv pip install {requires}",
-            "CIBW_ENVIRONMENT": "PATH=/opt/ccache:$PATH CCACHE_DIR=/ccache CCACHE_BASEDIR=/project "
-            "CCACHE_NOHASHDIR=1 UV_CACHE_DIR=/uv UV_LINK_MODE=copy",
-        }
-        return self.cibuildwheel(project, name, ccache, tuning)
+    def fetch_requirements(self, projects):
+        """Unmeasured, and compiles next to nothing. Each tool then has all that it downloads."""
+        Path("stopped").write_text("export CC=false CXX=false CARGO_BUILD_RUSTC_WRAPPER=false")
+        building, running = [], []
+        for project in projects:
+            folder = project.unpack(f"fetched-{project.name}")
+            building += [*_declared(folder)["build-system"]["requires"], *project.asks_for]
+            running += _declared(folder).get("project", {}).get("dependencies", [])
+            for runner in ("host", "docker"):
+                env = {"WY_RUNNER": runner, **self.peer.index}
+                options = ("--python", ",".join(PYTHONS), "-e", Path("stopped").absolute())
+                wheelyard("build", folder, *options, env=env, status=None)
+                if project.kind == "Rust":
+                    wheelyard("exec", "-C", folder, "--", "cargo", "fetch", env=env)
+        folder = demo({"pyproject.toml": f"{PYPROJECT}dependencies = {running}"}, "fetched/demo")
+        for contender in self.contenders:
+            contender(Project("demo", "C", "", asks_for=building), folder, new_cache())
 
 
-def _timed_build(contender, name, ccache, *, edit=False):
-    """Always from a new path."""
-    with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
-        project = unpack(name, Path(folder))
-        if edit:
-            with (project / EDITED[name]).open("a") as source:
-                source.write(f"\nint edited_{os.urandom(4).hex()}(void) {{ return 1; }}\n")
-        cost = contender(project, name, ccache)
-        assert len(list(Path(folder, "out").rglob("*.whl"))) == len(PYTHONS)
-    print(f"{name}, {contender.__name__}, {'warm' if edit else 'cold'}: {cost}", file=sys.stderr)
-    return cost
+def new_cache():
+    return Path(tempfile.mkdtemp(dir=Path.cwd()))
 
 
-def _build_images(index):
-    ours = wheelyard("image", "build", "--python", ",".join(PYTHONS)).stdout.strip()
-    Path("context").mkdir()
-    here = Path(__file__).parent
-    for file in (here / "Dockerfile", here / "compiler", find_uv_bin()):
-        shutil.copy(file, "context")
-    arguments = (f"--build-arg=OURS={ours}", f"--build-arg=UV_INDEX_URL={index}")
-    run("docker", "build", "--network=host", "--tag", THEIR_IMAGE, *arguments, "context")
+def timed_build(contender, project, cache, state):
+    """Always from a new path. Returns the cost, and the CPU time of each kind of program."""
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as parent:
+        folder = project.unpack(parent)
+        if state == "warm":
+            with (edited := folder / project.edited).open("a") as source:
+                source.write(f"\n{EDITS[edited.suffix].format(os.urandom(4).hex())}\n")
+        with cpu_by_program() as seconds:
+            cost = contender(project, folder, cache)
+        assert len(list(Path(parent, "out").rglob("*.whl"))) == len(PYTHONS)
+    profile = Counter()
+    for name, each in seconds.items():
+        profile[next(kind for kind, names in PROGRAMS.items() if re.match(names, name))] += each
+    busiest = ", ".join(f"{name} {each:.1f}" for name, each in seconds.most_common(9))
+    print(f"{project.name}, {contender.__name__}, {state}: {cost}; {busiest}", file=sys.stderr)
+    return cost, profile
 
 
-def against_cibuildwheel(repeats):
+def against_cibuildwheel(repeats, projects=PROJECTS):
     with engines.docker() as engine, Mirror().listening() as mirror:
         os.environ.update(engine)
-        index = f"{mirror.url}/simple"
-        _build_images(index)
-        bench = Bench({"PIP_INDEX_URL": index, "UV_INDEX_URL": index})
-        cached = (bench.tuned_cibuildwheel, bench.wheelyard, bench.wheelyard_on_the_host)
-        costs = defaultdict(list)
-        for name in EDITED:
-            # Unmeasured: afterwards the mirror holds this project's build requirements.
-            for contender in (bench.wheelyard, bench.wheelyard_on_the_host):
-                _timed_build(contender, name, Path("warming-up").absolute())
-            for _ in range(repeats):
-                # It keeps nothing between runs, so it has one figure.
-                plain = _timed_build(bench.cibuildwheel, name, None)
+        peer.build_image(PYTHONS, mirror.variables["UV_INDEX_URL"])
+        rust = peer.lend_rust(PROJECTS[-1].unpack("rust"))
+        bench = Bench(peer.Peer(PYTHONS, mirror.variables, rust))
+        bench.fetch_requirements(projects)
+        runs = defaultdict(list)
+        for project in projects:
+            for contender in bench.contenders * repeats:
+                cache = new_cache()
                 for state in ("cold", "warm"):
-                    costs[state, name, bench.cibuildwheel].append(plain)
-                for contender in cached:
-                    ccache = Path(tempfile.mkdtemp(dir=Path.cwd()))
-                    for state in ("cold", "warm"):
-                        cost = _timed_build(contender, name, ccache, edit=state == "warm")
-                        costs[state, name, contender].append(cost)
+                    timed = timed_build(contender, project, cache, state)
+                    runs[state, project, contender].append(timed)
         for name in engine:
             del os.environ[name]
     for state in ("cold", "warm"):
-        _print_comparison(state, costs, (bench.cibuildwheel, *cached))
+        _print_comparison(
+            state, {p: [runs[state, p, c] for c in bench.contenders] for p in projects}
+        )
 
 
-def _print_comparison(state, costs, contenders):
-    medians = {name: [typical(costs[state, name, each]) for each in contenders] for name in EDITED}
-    ratios = [
-        statistics.geometric_mean(row[0].seconds / row[n].seconds for row in medians.values())
-        for n in range(len(contenders))
-    ]
+def _print_comparison(state, runs):
+    """The bound is what a tool would reach if nothing but the compilers took time."""
+    rows, profiles, ratios = [], [], []
+    for project, each in runs.items():
+        theirs, ours, docker = costs = [typical([cost for cost, _ in one]) for one in each]
+        cpu = [statistics.median(profile[kind] for _, profile in each[1]) for kind in PROGRAMS]
+        floor = cpu[0] / CORES
+        ratios.append(
+            (theirs.seconds / ours.seconds, theirs.seconds / floor, docker.seconds / ours.seconds)
+        )
+        rows.append((f"{project.name} ({project.kind})", *costs, *_rounded(ratios[-1])))
+        profiles.append((project.name, *(f"{s:.1f} s" for s in cpu), f"{ours.seconds / floor:.2f}"))
+    means = _rounded(map(statistics.geometric_mean, zip(*ratios, strict=True)))
+    tools = ("tuned cibuildwheel", "wheelyard", "in Docker")
     print_table(
-        (f"{state.title()} cache", *(each.__name__.replace("_", " ") for each in contenders)),
-        [
-            *((name, *row) for name, row in medians.items()),
-            ("Times as fast", *(f"{ratio:.1f}" for ratio in ratios)),
-        ],
+        (state.title(), *tools, "Times as fast", "Bound", "Docker ÷ host"),
+        [*rows, ("Geometric mean", "", "", "", *means)],
     )
+    print_table((f"{state.title()}: CPU time of", *PROGRAMS, "Wall ÷ compilers per core"), profiles)
+
+
+def _rounded(ratios):
+    return [f"{each:.2f}" for each in ratios]

@@ -7,6 +7,9 @@ from contextlib import chdir
 
 import builds
 import commands
+import emulation
+import inputs
+import matrix
 import other_languages
 import other_machine
 import platforms
@@ -15,9 +18,13 @@ import trials
 
 TIMED = {
     "builds": builds.against_cibuildwheel,
+    "aarch64": emulation.against_emulation,
+    "matrix": matrix.on_one_machine,
+    "workflow": matrix.workflow_minutes,
     "cross": platforms.compile_times,
     "emulated": platforms.against_an_emulated_compiler,
     "set-up": platforms.set_up_times,
+    "inputs": inputs.every_command,
     "help": commands.help_text,
     "stamp": commands.stamp,
     "check": commands.check,

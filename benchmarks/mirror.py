@@ -14,6 +14,10 @@ class Mirror(Server):
         super().__init__()
         self.replies, self.origins = {}, {}
 
+    @property
+    def variables(self):
+        return dict.fromkeys(("PIP_INDEX_URL", "UV_INDEX_URL"), f"{self.url}/simple")
+
     def answer(self, request):
         if request.path not in self.replies:
             kind, _, name = request.path.strip("/").partition("/")

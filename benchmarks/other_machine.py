@@ -30,16 +30,20 @@ exec chroot machine /usr/bin/env PATH=/usr/bin:/bin HOME=/root PYTHONPATH=/site 
 """
 
 
-def _installed(component):
+def installed(component):
     settings = tools.default_settings()
     return tools.install(locks.lock_for(component, settings, settings.cache_dir / "solutions"))
 
 
+def emulator():
+    want = FromDebian("amd64", ("qemu-user",), "trixie")
+    qemu = Component("test-qemu", (want,), "debian_qemu", {"names": ["aarch64"]})
+    return installed(qemu) / "bin/qemu-aarch64"
+
+
 def native_build():
     debian = Component("test-machine", (FromDebian("arm64", PACKAGES, "bookworm", True),))
-    want = FromDebian("amd64", ("qemu-user",), "trixie")
-    qemu = _installed(Component("test-qemu", (want,), "debian_qemu", {"names": ["aarch64"]}))
-    shutil.copytree(_installed(debian), "machine", symlinks=True)
+    shutil.copytree(installed(debian), "machine", symlinks=True)
     platform = ("--python-platform=aarch64-manylinux_2_36", "--python-version=3.11")
     uv = (sys.executable, "-m", "uv", "pip", "install", "--compile-bytecode")
     run(*uv, *platform, "--python", sys.executable, "--target=machine/site", ROOT)
@@ -57,6 +61,6 @@ def native_build():
     example("machine/tally")
     build = ("python3.11", "-m", "wheelyard", "build", "/tally", "--python", "3.12")
     namespaces = ("unshare", "--user", "--map-root-user", "--mount")
-    done = run(*namespaces, "bash", "-ec", ENTER, qemu / "bin/qemu-aarch64", *build)
+    done = run(*namespaces, "bash", "-ec", ENTER, emulator(), *build)
     assert "gcc-aarch64-2_17-on-aarch64" in done.stderr and "4 passed" in done.stdout
     print(done.stdout)
