@@ -51,12 +51,22 @@ def adding(*packages):
         ("Error: pg_config executable not found.", "libpq"),
         ("checking for yaml.h... no\nconfigure: error: giving up", "yaml"),
         ("-- Looking for bzlib.h - not found\nCMake Error: giving up", "bzip2"),
+        ("a.cc:1:10: fatal error: gtest/gtest.h: No such file or directory", "gtest"),
+        ("a.c:1:10: fatal error: gmp.h: No such file or directory", "gmp"),
         ("Please make sure that libxslt is installed.", "libxslt"),
     ],
 )
 def test_each_tool_s_complaint_leads_to_a_package(output, package):
     for ending in ("\n", "\r\n"):
         assert lines(advisor().for_failure(output.replace("\n", ending))) == adding(package)
+
+
+@pytest.mark.parametrize(("header", "is_guess"), [("list", True), ("debug", True), ("yaml", False)])
+def test_a_header_that_any_project_might_have_is_only_a_guess(header, is_guess):
+    (remedy,) = advisor().for_failure(
+        f"a.c:1:1: fatal error: {header}.h: No such file or directory"
+    )
+    assert remedy.is_guess == is_guess
 
 
 def test_what_stopped_the_build_wins_over_what_was_only_looked_for():

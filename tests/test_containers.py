@@ -21,7 +21,7 @@ from support.processes import (
     wait_until,
     wheelyard,
 )
-from support.projects import MODULE, SLOW_C, answers, demo, example, targets, write
+from support.projects import MODULE, SLOW_C, answers, demo, example, targets, wheels, write
 from support.tools import lock_of
 from wheelyard.runners import image
 
@@ -212,3 +212,13 @@ ENV PATH=/opt/theirs:$PATH
         "brings its own compilers"
         in wheelyard("build", project, *PY, "--arch", "aarch64", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "count"),
+    [("rusty", (), 1), ("squares", ("-e", "cuda"), 1), ("tallyset", (), 3)],
+)
+def test_the_other_examples_build_and_pass_their_tests(engine, name, options, count):
+    wheelyard("build", ROOT / "examples" / name, *PY, *options)
+    assert len(wheels()) == count
+    assert all(each["image"] and each["steps"][-1]["name"] == "test" for each in targets().values())

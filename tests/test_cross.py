@@ -252,8 +252,15 @@ subprocess.run("$CC -flto -fPIC -c lto.c && $AR rcs liblto.a lto.o", shell=True,
     wheelyard("build", demo(files), "--python", "3.12", "--arch", "aarch64", *answers(7))
 
 
-def test_a_failure_of_its_own_is_not_tried_again_under_emulation():
-    project = demo({"setup.py": "raise SystemExit('no such option')"})
+@pytest.mark.parametrize(
+    "script",
+    [
+        "raise SystemExit('no such option')",
+        "import subprocess as s; s.check_call('echo fatal: no such option; false', shell=True)",
+    ],
+)
+def test_a_failure_of_its_own_is_not_tried_again_under_emulation(script):
+    project = demo({"setup.py": script})
     said = wheelyard("build", project, "--python", "3.12", "--arch", "aarch64", status=1).stderr
     assert "no such option" in said and "emulated" not in said
 

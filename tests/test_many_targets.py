@@ -93,3 +93,14 @@ def test_few_words_stand_for_exactly_the_chosen_targets(wanted):
 
 def test_a_short_run_has_no_grid():
     assert grid_of(IDS[:12]) is None and grid_of([f"job{n}" for n in range(40)]) is None
+
+
+@pytest.mark.parametrize("word", ["tally", "tally-io", "cp312", "aarch64"])
+def test_a_package_is_one_word_whatever_its_name_holds(word):
+    every = {
+        f"{package}.{python}-{arch}": (package, python, arch)
+        for package in ("tally", "tally-io")
+        for python in PYTHONS
+        for arch in PLACES[:2]
+    }
+    assert in_few_words([name for name, parts in every.items() if word in parts], every) == word

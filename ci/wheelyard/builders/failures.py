@@ -14,6 +14,7 @@ _COMPILER_ERROR = re.compile(
     r"^\S.*:\d+(:\d+)?: (fatal )?error[: ]|undefined reference to|ld: (cannot|error)"
     r"|: (fatal )?error (C|LNK)\d+:|^Undefined symbols for architecture"
 )
+_OTHER_TOOLS_ERROR = re.compile(r"CMake Error|error\[E\d+\]:|fatal: |\S*meson\.build:\S* ERROR")
 _CANNOT_RUN = re.compile(r"^(ImportError|ModuleNotFoundError): |Exec format error", re.MULTILINE)
 # A child may hide why it failed, as `make check` does.
 _CHILD_FAILED = re.compile(
@@ -38,8 +39,11 @@ def failure(what: str, done: Completed, workspace: Workspace) -> WheelyardError:
 
 
 def _may_have_run_its_own(output: str) -> bool:
-    compiles = not any(map(_COMPILER_ERROR.search, output.splitlines()))
-    return bool(_CANNOT_RUN.search(output) or (compiles and _CHILD_FAILED.search(output)))
+    is_explained = any(
+        _COMPILER_ERROR.search(line) or _OTHER_TOOLS_ERROR.match(line)
+        for line in output.splitlines()
+    )
+    return bool(_CANNOT_RUN.search(output) or (_CHILD_FAILED.search(output) and not is_explained))
 
 
 def quoted_errors(output: str) -> str:

@@ -22,4 +22,5 @@ def make_startable(workspace: Workspace) -> dict[str, str]:
     argv = ("cc", "-fPIC", "-shared", *flags, "-o", str(shim), str(source), "-ldl")
     if not (done := workspace.run(workspace.command(argv, for_build_machine=True))).ok:
         raise InfraError(f"cannot compile {shim.name}:\n{done.last_lines()}")
-    return dict.fromkeys(("LD_PRELOAD", "_WHEELYARD_PRELOAD"), str(shim))
+    preloaded = f"{shim} {workspace.env.get('LD_PRELOAD', '')}".strip()
+    return dict.fromkeys(("LD_PRELOAD", "_WHEELYARD_PRELOAD"), preloaded)

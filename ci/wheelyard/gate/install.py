@@ -43,8 +43,8 @@ def install_in_new_venv(
         chosen = f"{name}[{','.join(extras)}]" if extras else name
         wanted.append(f"{chosen} @ {file.as_uri()}")
     pins = requirements.resolve(workspace, purpose, wanted, venv=venv.folder, leave_out=name)
-    if venv.emulator and more:
-        # Under emulation, unpacking a test runner is far quicker than installing it.
+    if venv.emulator and purpose == "test":
+        # Far quicker than installing under emulation. A pack has bytecode, as these always get.
         venv = venv_with(workspace, venv.folder, pins, for_target=True)
     else:
         venvs.install(workspace, venv, pins)

@@ -13,6 +13,7 @@ from wheelyard.targets.target import ARCHES, DEFAULT_PLATFORM
 MOST_LISTED_SINGLY = 12
 _MOST_NAMED = 4
 _ID = re.compile(r"(?P<package>.*\.)?(?P<python>[a-z]+\d\w*)-(?P<rest>.+)")
+_IN_A_PACKAGE = re.compile(r"([\w-]+)\.([a-z]+\d\w*-.+|sdist)")
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,16 @@ def _families(ids: frozenset[str]) -> dict[tuple[str, ...], set[str]]:
     """The ids that share one part, or two."""
     families = defaultdict(set)
     for name in sorted(ids):
-        parts = name.replace("/", "-").split("-")
-        if len(ids) > MOST_LISTED_SINGLY and len(parts) > 1 and parts[1] in ARCHES:
-            # An id leaves it out.
-            parts.insert(1, DEFAULT_PLATFORM)
+        parts = _parts(name, is_one_of_many=len(ids) > MOST_LISTED_SINGLY)
         for words in (*combinations(parts, 1), *combinations(parts, 2)):
             families[words].add(name)
     return families
+
+
+def _parts(name: str, *, is_one_of_many: bool) -> list[str]:
+    found = _IN_A_PACKAGE.fullmatch(name)
+    parts = (found[2] if found else name).replace("/", "-").split("-")
+    if is_one_of_many and len(parts) > 1 and parts[1] in ARCHES:
+        # An id leaves it out.
+        parts.insert(1, DEFAULT_PLATFORM)
+    return [found[1], *parts] if found else parts

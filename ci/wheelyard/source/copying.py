@@ -46,9 +46,9 @@ def copy_tree(source: Path, target: Path, linked: Collection[Path] = ()) -> None
     target.mkdir(parents=True)
     entries = set(source.iterdir())
     on_the_way = entries & {step for folder in linked for step in (folder, *folder.parents)}
-    options = "-al" if source in linked else "-a"
+    how = "--link" if source in linked else "--no-preserve=links"
     names = b"\0".join(map(os.fsencode, entries - on_the_way))
-    done = process.run(["xargs", "-0r", "cp", options, "-t", target, "--"], stdin=names)
+    done = process.run(["xargs", "-0r", "cp", "-a", how, "-t", target, "--"], stdin=names)
     if not done.ok:
         raise InfraError(
             f"cannot copy the source:\n{done.last_lines(3)}", "Check the free disk space."

@@ -105,6 +105,13 @@ def package_with(file: File) -> str:
     return next((_homes()[each] for each in _spellings(file) if each in _homes()), "")
 
 
+def could_be_anyones(file: File, package: str) -> bool:
+    """A header such as list.h: one plain word, with no three letters from the package's name."""
+    word = file.name.lower().removesuffix(".h")
+    is_plain = file.kind == "header" and word.isalpha() and len(word) > 3
+    return is_plain and not any(word[n : n + 3] in package for n in range(len(word) - 2))
+
+
 def package_named(name: str) -> str:
     """The package of the library that people call `name`, such as libyaml, or else ""."""
     # Where both exist, the shorter name is the library without its headers.

@@ -171,7 +171,8 @@ class Advisor:
                 remedies.append(Remedy(f"the program {file.name} is missing", _TOOLS, tool))
             elif self.has_channel:
                 why = f"{file} is in the package {package}"
-                remedies.append(Remedy(why, PACKAGES, package, file=file))
+                is_guess = package_map.could_be_anyones(file, package)
+                remedies.append(Remedy(why, PACKAGES, package, is_guess=is_guess, file=file))
             else:
                 remedies.append(self._unknown(file))
         return _distinct(remedies)
