@@ -22,13 +22,6 @@ PROJECTS = [key for key in PINS if ":" not in key]
 RESULTS = corpus.DOWNLOADS.parent / "wide-corpus"
 
 BY_HAND = {
-    # Without a pkg-config file it must be told where HDF5 is, and what that was built with.
-    "h5py": [
-        "WY_BUILDER=wheelyard",
-        "WY_NATIVE_PACKAGES+=(hdf5=1.14.6)",
-        "WY_BUILD_ENVIRONMENT='export HDF5_DIR=$WY_NATIVE_PREFIX'",
-        "export HDF5_VERSION=1.14.6 H5PY_ROS3=1 H5PY_DIRECT_VFD=1",
-    ],
     # It imports a package that it does not declare.
     "ruamel-yaml-clib": ["WY_CHECK_REQUIRES+=(ruamel.yaml)"],
     # The sdist lacks the script with which its makers turn it into a setuptools project.

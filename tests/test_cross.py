@@ -279,3 +279,10 @@ def test_the_probe_lets_make_and_shells_run_what_a_cross_build_has_compiled():
     assert "added to envs/default: WY_CROSS_PYTHON=emulated" in done.all
     # `char` has no sign there.
     wheelyard("build", project, *target, *answers(255))
+
+
+def test_a_cross_build_can_load_a_native_package_by_its_bare_name():
+    asks = "import ctypes; assert ctypes.CDLL('libyaml.so').yaml_get_version_string"
+    project = demo({"setup.py": setup_py("", asks), "envs/default": "WY_NATIVE_PACKAGES=yaml"})
+    said = wheelyard("build", project, "--python", "3.12", "--arch", "aarch64").stderr
+    assert "the build loads libyaml.so" in said

@@ -37,6 +37,7 @@ def contribution(toolchain: Toolchain) -> Contribution:
         "mark": b"" if isinstance(executor, Direct) else executor.library_mark.encode(),
         "libc": family_of(platform).libc_version(platform) if is_another_libc else None,
         "pyconfig": str(python.include / "pyconfig.h"),
+        "libraries": list(map(str, toolchain.library_folders)),
         "need_file": str(work / _NEED_FILE),
         "variables": {
             **(described.differences(toolchain) if python.is_described else {}),

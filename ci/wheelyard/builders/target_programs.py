@@ -11,7 +11,7 @@ _SOURCE = INSTALLER / "finish/gcc/emulated_exec.c"
 
 
 def make_startable(workspace: Workspace) -> dict[str, str]:
-    """Returns the variables that preload the library which does it."""
+    """Returns the variables that do it, chiefly by preloading a library."""
     executor = workspace.toolchain.executor
     if isinstance(executor, Direct):
         return {}
@@ -23,4 +23,8 @@ def make_startable(workspace: Workspace) -> dict[str, str]:
     if not (done := workspace.run(workspace.command(argv, for_build_machine=True))).ok:
         raise InfraError(f"cannot compile {shim.name}:\n{done.last_lines()}")
     preloaded = f"{shim} {workspace.env.get('LD_PRELOAD', '')}".strip()
-    return dict.fromkeys(("LD_PRELOAD", "_WHEELYARD_PRELOAD"), preloaded)
+    variables = dict.fromkeys(("LD_PRELOAD", "_WHEELYARD_PRELOAD"), preloaded)
+    # For ctypes. This machine's programs pass over libraries for another CPU.
+    if not executor.mark and "LD_LIBRARY_PATH" not in workspace.config.exports:
+        variables["LD_LIBRARY_PATH"] = ":".join(map(str, workspace.toolchain.library_folders))
+    return variables

@@ -19,7 +19,9 @@ def disguise(target: Any) -> None:
     pretend_word(target["bits"], target["byte_order"])
     describe_python(target["pyconfig"], target["variables"])
     suffix = target["variables"]["EXT_SUFFIX"]
-    note_needs(target["elf_machine"], target["mark"], suffix, target["need_file"])
+    note_needs(
+        target["elf_machine"], target["mark"], suffix, target["libraries"], target["need_file"]
+    )
 
 
 def pretend_machine(machine: str, libc: Any) -> None:
@@ -67,7 +69,9 @@ def describe_python(pyconfig: str, variables: dict[str, object]) -> None:
     sysconfig.get_config_vars().update(features, **variables)
 
 
-def note_needs(elf_machine: bytes, mark: bytes, suffix: str, need_file: str) -> None:
+def note_needs(
+    elf_machine: bytes, mark: bytes, suffix: str, libraries: list[str], need_file: str
+) -> None:
     """Leaves word of each try at something that only the target's own Python can do."""
 
     def note(kind: str, path: Any) -> None:
@@ -84,8 +88,9 @@ def note_needs(elf_machine: bytes, mark: bytes, suffix: str, need_file: str) -> 
     def audit(event: str, arguments: Any) -> None:
         if event == "import":
             note("imports", arguments[1])
-        elif event == "ctypes.dlopen":
-            note("loads", arguments[0])
+        elif event == "ctypes.dlopen" and arguments[0]:
+            for folder in ("", *libraries):
+                note("loads", os.path.join(folder, os.fsdecode(arguments[0])))
         elif event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
             note("runs", arguments[0])
 
