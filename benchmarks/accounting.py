@@ -7,8 +7,8 @@ import tempfile
 from collections import Counter
 from contextlib import contextmanager
 
-# struct acct_v3: the user and system times, and the program's name.
-_RECORD = struct.Struct("=32xHH12x16s")
+# struct acct_v3: the process id, the user and system times, and the program's name.
+_RECORD = struct.Struct("=16xI12xHH12x16s")
 _TICKS_PER_SECOND = 100
 
 
@@ -31,5 +31,7 @@ def cpu_by_program():
             yield seconds
         finally:
             _account_to(None)
-        for user, system, name in _RECORD.iter_unpack(records.read()):
-            seconds[os.fsdecode(name.rstrip(b"\0"))] += _seconds(user) + _seconds(system)
+        for process, user, system, name in _RECORD.iter_unpack(records.read()):
+            # Turning it off writes a record of the caller's whole life.
+            if process != os.getpid():
+                seconds[os.fsdecode(name.rstrip(b"\0"))] += _seconds(user) + _seconds(system)

@@ -270,6 +270,23 @@ def test_an_abi3_wheel_is_built_once_and_checked_on_each_python():
     assert wheels() == []
 
 
+MEETING = """
+# No abi3 wheel is made here, whatever this word suggests.
+import pathlib, sys, time
+place, minor = pathlib.Path({place!r}), sys.version_info[1]
+(place / str(minor)).touch()
+while minor == 13 and not (place / "14").exists():
+    time.sleep(0.05)
+"""
+
+
+def test_pythons_stop_waiting_for_each_other_once_no_wheel_is_shared(tmp_path):
+    project = demo({"setup.py": setup_py("", MEETING.format(place=str(tmp_path)))})
+    limits = {"WY_JOBS": "2", "WY_BUILD_TIMEOUT": "2m"}
+    wheelyard("build", project, "--python", "3.12,3.13,3.14", env=limits)
+    assert len(wheels()) == 3
+
+
 def test_the_cache_never_gives_a_stale_wheel(links):
     def helper(version, value):
         make_wheel(

@@ -9,7 +9,7 @@ from wheelyard.builders import repair as repairing
 from wheelyard.builders.backend import Build
 from wheelyard.errors import WorkError
 from wheelyard.jobs import naming, sdists
-from wheelyard.jobs.sharing import expects_shared_wheel
+from wheelyard.jobs.sharing import expects_shared_wheel, would_have_shared
 from wheelyard.jobs.task import Bench, Made
 from wheelyard.source.project import Identity
 from wheelyard.system import terminal
@@ -25,9 +25,13 @@ def may_borrow(bench: Bench, made: Made) -> bool:
 
 def borrow(bench: Bench, made: Made) -> Made:
     """Takes what an older Python made, if all of it runs on this one."""
-    for older in (each.offered.result() for each in bench.task.older):
+    for each in bench.task.older:
+        older = each.offered.result()
         if all(_runs_here(bench, part) for part in older.parts):
             return made.with_parts([_borrowed(part) for part in older.parts])
+        if older.file and would_have_shared(each.config):
+            # Waiting for the rest would build the Pythons one after another.
+            break
     return made
 
 

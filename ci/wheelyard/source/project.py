@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -30,7 +31,7 @@ _BUILD_FILES = (
     "hatch_build.py",
     "pdm_build.py",
 )
-_ABI3 = re.compile(rb"(?i)abi3|limited.api|py-api|stable_abi|USE_SABI|SABIModule")
+_ABI3 = re.compile(rb"(?i)abi3|limited.api|py.api|stable_abi|USE_SABI|SABIModule")
 _NO_ABI = re.compile(
     rb"""py3-none|["'](py2\.)?py3["']|\bget_tag\b|root_is_pure|plat[-_]name"""
     rb"""|bindings\s*=\s*["'](bin|cffi|uniffi)["']"""
@@ -184,8 +185,13 @@ def _normal_version(text: str, where: str) -> str:
         ) from None
 
 
-def may_be_abi3(project: Path) -> bool:
-    return any(_ABI3.search(read_if_there(project / name)) for name in _BUILD_FILES)
+def may_be_abi3(project: Path, options: str = "") -> bool:
+    """`options` holds what the envs tell the backend."""
+    texts = {name: read_if_there(project / name) for name in _BUILD_FILES}
+    # That backend tags by its own setting, whatever CMake was asked for.
+    if b'"scikit_build_core.build"' in texts["pyproject.toml"]:
+        del texts["CMakeLists.txt"]
+    return any(map(_ABI3.search, (*texts.values(), os.fsencode(options))))
 
 
 def may_have_no_abi(project: Path) -> bool:

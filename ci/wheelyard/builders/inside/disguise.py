@@ -74,7 +74,7 @@ def note_needs(
 ) -> None:
     """Leaves word of each try at something that only the target's own Python can do."""
 
-    def note(kind: str, path: Any) -> None:
+    def note(kind: str, path: Any) -> bool:
         if isinstance(path, (str, bytes, os.PathLike)) and os.path.isfile(path):
             with open(path, "rb") as stream:
                 start = stream.read(20)
@@ -84,13 +84,17 @@ def note_needs(
             if is_the_targets:
                 with open(need_file, "wb") as stream:
                     stream.write(f"{kind} ".encode() + os.fsencode(path))
+            return is_the_targets
+        return False
 
     def audit(event: str, arguments: Any) -> None:
         if event == "import":
             note("imports", arguments[1])
         elif event == "ctypes.dlopen" and arguments[0]:
             for folder in ("", *libraries):
-                note("loads", os.path.join(folder, os.fsdecode(arguments[0])))
+                if note("loads", path := os.path.join(folder, os.fsdecode(arguments[0]))):
+                    # By a bare name, it would get the machine's library in place of the target's.
+                    raise OSError(f"{path}: cannot load a library of the target's")
         elif event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
             note("runs", arguments[0])
 
