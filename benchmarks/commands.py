@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from corpus import download
-from measure import BIN, measure, print_table, side_by_side
+from measure import BIN, cpu_seconds, measure, print_table, side_by_side
 from support.reports import case, failure, suite
 
 WHEELYARD = BIN / "wheelyard"
@@ -87,6 +87,12 @@ def report(repeats):
             ),
         },
         repeats,
+    )
+    Path("one.xml").write_text(suite(*(each for file in range(2000) for each in _cases(file))))
+    many, one = (cpu_seconds("report", name, status=1) for name in ("many", "one.xml"))
+    print_table(
+        ("CPU time for 2,000 files", "For the same cases in one", "Times as much"),
+        [(f"{many:.2f} s", f"{one:.2f} s", f"{one / many:.2f}")],
     )
     output = f"<system-out>{'a line that the test printed' * 30}\n</system-out></testcase>"
     with open("large.xml", "w") as stream:

@@ -51,7 +51,7 @@ class _NewMachines(GitHub):
     def job(self, name, matrix=None, env=None):
         home = Path(tempfile.mkdtemp(dir=Path.cwd()))
         # The runner's own Python is there before the job starts.
-        run(sys.executable, "-m", "venv", home / "python")
+        run(sys.executable, "-m", "venv", "--upgrade-deps", home / "python")
         self.bin = home / "python/bin"
         caches = {"XDG_CACHE_HOME": str(home), "WY_CACHE_DIR": str(home / "wheelyard")}
         began = time.monotonic()

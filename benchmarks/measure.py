@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.processes import run
+from support.processes import run, wheelyard
 
 BIN = Path(sys.executable).parent
 # A child's peak starts from its parent's size at the fork, so a small parent starts it.
@@ -57,6 +57,13 @@ def measure(*argv, status=0, env=None, cwd=None):
         ended.set()
     seconds, largest = map(float, done.stdout.split())
     return Cost(seconds, max(largest, peak - before) / 1024)
+
+
+def cpu_seconds(*arguments, **options):
+    """Of one wheelyard command, with its children."""
+    before = sum(os.times()[2:4])
+    wheelyard(*arguments, **options)
+    return sum(os.times()[2:4]) - before
 
 
 def typical(costs):

@@ -1,11 +1,10 @@
 """Real projects in Rust and Fortran. Each trial fails unless all that it tries holds."""
 
-import resource
 from pathlib import Path
 
 import corpus_wide
 from corpus import download
-from measure import print_table
+from measure import cpu_seconds, print_table
 from support.processes import wheelyard
 from support.projects import targets
 from trials import PY, _passed
@@ -30,13 +29,6 @@ RUST = {
         "tests/validators/test_{int,string,list,model}.py tests/serializers/test_simple.py",
     },
 }
-
-
-def cpu_seconds(*arguments, **options):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    wheelyard(*arguments, **options)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def rust_and_its_tests(names=tuple(RUST), arches=("x86_64", "aarch64")):

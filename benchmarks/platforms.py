@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import resource
 import tempfile
 import time
 import zipfile
@@ -13,7 +12,7 @@ from urllib.parse import urljoin
 import requests
 
 from corpus import PINS, download, index_url, unpack
-from measure import BIN, print_table
+from measure import BIN, cpu_seconds, print_table
 from support import pythons, tools
 from support.platforms import NINE, SUITES, interpreter_for, own_tests
 from support.processes import run, wheelyard
@@ -125,15 +124,6 @@ def on_real_interpreters():
     print_table(("Target", *SUITES), rows)
 
 
-def _cpu_seconds(*arguments, env=None):
-    def so_far():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before = so_far()
-    wheelyard(*arguments, env=env)
-    return so_far() - before
-
-
 def _targets():
     return [Target("3.13", arch, platform=platform) for platform, arch in NINE]
 
@@ -145,7 +135,7 @@ def compile_times(repeats):
         build = ("build", download("kiwisolver"), *pythons.options_for(target))
         wheelyard(*build, env=NOT_RUN)
         empty = ({"WY_COMPILER_CACHE_DIR": tempfile.mkdtemp(dir=".")} for _ in range(repeats))
-        seconds[target.id] = min(_cpu_seconds(*build, env=NOT_RUN | each) for each in empty)
+        seconds[target.id] = min(cpu_seconds(*build, env=NOT_RUN | each) for each in empty)
     native = seconds["cp313-x86_64"]
     print_table(
         ("kiwisolver for", "CPU time", "Times as long"),
@@ -172,7 +162,7 @@ def against_an_emulated_compiler(repeats):
         command = ("exec", "-C", project, *pythons.options_for(target), "--", "bash", "-c", script)
         if name == "nothing":
             wheelyard(*command)
-        seconds[name] = _cpu_seconds(
+        seconds[name] = cpu_seconds(
             *command, env={"WY_COMPILER_CACHE_DIR": f"{os.getcwd()}/{name}"}
         )
     cross, emulated = (seconds[name] - seconds["nothing"] for name in ("cross", "emulated"))
