@@ -1,12 +1,12 @@
 """A whole Linux matrix on one machine, and as the jobs of the generated workflow."""
 
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from corpus import unpack
 from measure import BIN, measure, print_table
+from support import tools
 from support.pipelines import GitHub
 from support.platforms import NINE
 from support.processes import run, wheelyard
@@ -51,7 +51,13 @@ class _NewMachines(GitHub):
     def job(self, name, matrix=None, env=None):
         home = Path(tempfile.mkdtemp(dir=Path.cwd()))
         # The runner's own Python is there before the job starts.
-        run(sys.executable, "-m", "venv", "--upgrade-deps", home / "python")
+        run(
+            tools.prefix_of("python", python="3.12") / "bin/python",
+            "-m",
+            "venv",
+            "--upgrade-deps",
+            home / "python",
+        )
         self.bin = home / "python/bin"
         caches = {"XDG_CACHE_HOME": str(home), "WY_CACHE_DIR": str(home / "wheelyard")}
         began = time.monotonic()
