@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-from wheelyard.config.layers import read_overrides
-from wheelyard.config.request import Request
 from wheelyard.config.values import one_of
 from wheelyard.targets.interpreters import buildable_python
 from wheelyard.targets.target import EVERY_ARCH, PLATFORMS
@@ -59,6 +57,10 @@ def with_request(
     *, pythons: bool = False, arches: bool = False, output: Path = DEFAULT_OUTPUT
 ) -> Callable[[Callback], Callback]:
     """Adds the settings options, and passes them to the command as one Request."""
+    # Not at the top, as `report` has no use for settings.
+    from wheelyard.config.layers import read_overrides
+    from wheelyard.config.request import Request
+
     options = [
         click.option(
             "-e",

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from lxml import etree
 
@@ -25,6 +26,14 @@ _SUITES = ("testsuites", "testsuite")
 _FIRST_TAG = re.compile(
     rb"(?s)<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^[>]*(?:\[.*?\])?\s*>|<([A-Za-z_][\w:.-]*)"
 )
+_PARSING: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "recover": True,
+    "huge_tree": True,
+    "remove_blank_text": True,
+    "collect_ids": False,
+}
 _HARMLESS_ERRORS = ("ERR_INVALID_CHAR", "ERR_INVALID_ENCODING", "WAR_UNDECLARED_ENTITY")
 _NAMES = etree.XPath("descendant::testcase/@name", smart_strings=False)
 _CLASSES = etree.XPath("descendant::testcase/@classname", smart_strings=False)
@@ -107,44 +116,53 @@ class _Report:
 
     def _parse(self, chunks: Iterable[bytes], root: bytes) -> str:
         """Returns what is wrong with the XML."""
-        parser = etree.XMLPullParser(
-            ("start",),  # Ends would cost a fifth more, and what follows a suite shows its end.
-            tag=_SUITES,
-            resolve_entities=False,
-            no_network=True,
-            recover=True,
-            huge_tree=True,
-            remove_blank_text=True,
-            collect_ids=False,
-        )
+        chunks = filter(None, chunks)
+        first = list(islice(chunks, 2))
+        if len(first) == 1 and _ends_with_the_root(first[0], root):
+            return self._parse_at_once(first[0])
+        return self._parse_in_pieces(chain(first, chunks), root)
+
+    def _parse_at_once(self, text: bytes) -> str:
+        """With no events to report, lxml takes two fifths less time."""
+        parser = etree.XMLParser(**_PARSING)
+        self._has_states = _mentions_a_state(text)
+        with suppress(etree.XMLSyntaxError):
+            parser.feed(text)
+            if (root := parser.close()) is not None:
+                self._follow(list(root.iter(*_SUITES)))
+        self._end_all()
+        return _first_error(parser)
+
+    def _parse_in_pieces(self, chunks: Iterable[bytes], root: bytes) -> str:
+        # Ends would cost a fifth more, and what follows a suite shows its end.
+        parser = etree.XMLPullParser(("start",), tag=_SUITES, **_PARSING)
         tail = b""
         with suppress(etree.XMLSyntaxError):
-            for chunk in filter(None, chunks):
+            for chunk in chunks:
                 while self._open and self._open[-1].element.getnext() is not None:
                     self._end(self._open.pop())
                 if self._open:
                     self._let_go(self._open[-1])
                 tail = tail[-_TAIL_BYTES:] + chunk
-                self._has_states = self._has_states or b"status" in tail or b"result" in tail
+                self._has_states = self._has_states or _mentions_a_state(tail)
                 parser.feed(chunk)
-                self._follow(parser)
+                self._follow(_started(parser))
             parser.close()
-        self._follow(parser)
+        self._follow(_started(parser))
         is_whole = _ends_with_the_root(tail, root)
         if self._open and not is_whole:
             _drop_unfinished_pass(self._open[-1].element, tail)
-        while self._open:
-            self._end(self._open.pop())
+        self._end_all()
         if not is_whole:
             return " is cut off; the cases before the cut are counted"
-        for error in parser.feed_error_log.filter_from_errors():
-            if error.type_name not in _HARMLESS_ERRORS:
-                return f":{error.line} is not well formed: {error.message}"
-        return ""
+        return _first_error(parser)
 
-    def _follow(self, parser: "etree.XMLPullParser[Element]") -> None:
-        for _, element in parser.read_events():
-            assert isinstance(element, Element)
+    def _end_all(self) -> None:
+        while self._open:
+            self._end(self._open.pop())
+
+    def _follow(self, started: Iterable[Element]) -> None:
+        for element in started:
             lineage = [element, *element.iterancestors()]
             while self._open and self._open[-1].element not in lineage:
                 self._end(self._open.pop())
@@ -246,6 +264,21 @@ class _Report:
         with log.open("rb") as stream:
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             return cases.without_preamble(shortened(stream.read().decode(errors="replace")))
+
+
+def _started(parser: "etree.XMLPullParser[Element]") -> list[Element]:
+    return [element for _, element in parser.read_events() if isinstance(element, Element)]
+
+
+def _mentions_a_state(text: bytes) -> bool:
+    return b"status" in text or b"result" in text
+
+
+def _first_error(parser: "etree.XMLParser[Element]") -> str:
+    for error in parser.feed_error_log.filter_from_errors():
+        if error.type_name not in _HARMLESS_ERRORS:
+            return f":{error.line} is not well formed: {error.message}"
+    return ""
 
 
 def _drop_unfinished_pass(suite: Element, tail: bytes) -> None:
