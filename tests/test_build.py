@@ -435,3 +435,10 @@ def test_the_output_folder_must_not_hold_the_users_files():
         in wheelyard("build", project, *PY, "-o", project, status=2).stderr
     )
     assert (project / "logs/precious").exists()
+
+
+def test_processes_start_on_a_python_that_was_built_for_old_systems():
+    """Such as conda's and uv's, which lack some of `os`."""
+    script = "from wheelyard.system import process; print(process.run(['echo', 'up']).output)"
+    python = prefix_of("python", python="3.12") / "bin/python"
+    assert run(python, "-Bc", script, env={"PYTHONPATH": str(ROOT / "ci")}).stdout.strip() == "up"

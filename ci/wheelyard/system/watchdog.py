@@ -6,6 +6,8 @@ while it has a member, so these are provably ours.
 """
 
 import os
+import shutil
+import subprocess
 import threading
 from contextlib import suppress
 from functools import cache
@@ -46,14 +48,18 @@ def _tell(line: str) -> None:
 @cache
 def _pipe() -> int:
     reading, writing = os.pipe()
-    streams = [
-        (os.POSIX_SPAWN_DUP2, reading, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
-    argv = ["bash", "--norc", "-c", _SCRIPT, "wheelyard-watchdog"]
+    # In the background, so that it is no child of ours to wait for.
+    argv = ["bash", "--norc", "-c", f"{{ {_SCRIPT} }} <&0 &", "wheelyard-watchdog"]
     try:
-        os.posix_spawnp("bash", argv, {}, file_actions=streams, setsid=True)
+        subprocess.run(
+            argv,
+            executable=shutil.which("bash"),
+            env={},
+            stdin=reading,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
     finally:
         os.close(reading)
     return writing
