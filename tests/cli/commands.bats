@@ -11,7 +11,7 @@ setup() {
 
 @test "every command has help" {
   commands=$(wheelyard --help | sed -n '/^Commands:/,$s/^  \([a-z]*\) .*/\1/p')
-  [ "$(wc -w <<<"$commands")" -eq 20 ]
+  [ "$(wc -w <<<"$commands")" -eq 25 ]
   for command in $commands; do
     run -0 wheelyard "$command" --help
     [[ $output == "Usage: wheelyard $command "* ]]
@@ -30,6 +30,9 @@ setup() {
 }
 
 @test "a wheel is built, stamped, checked and published" {
+  # Nothing from outside a commit is published.
+  git -C tally init --quiet && git -C tally add --all
+  git -C tally -c user.name=test -c user.email=test@example.com commit --quiet -m start
   wheelyard build tally --set WY_TEST_COMMAND=
   wheelyard stamp build_output/wheels/*.whl --nightly --date 20260102 --name tally-nightly -o stamped
   wheelyard check stamped/*.whl
