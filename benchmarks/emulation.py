@@ -35,15 +35,11 @@ def _image_folder():
     links = {f"opt/ccache/{name}": "/usr/bin/ccache" for name in ("gcc", "g++")}
     links |= {f"usr/local/bin/{name}": f"/usr/bin/{name}-12" for name in ("gcc", "g++")}
     links |= {f"usr/bin/{name}": f"aarch64-linux-gnu-{name}" for name in ("as", "ld", "strip")}
-    links |= {
-        "usr/bin/which": "which.debianutils",
-    }
+    links["usr/bin/which"] = "which.debianutils"
     links |= {f"usr/local/bin/{name}": f"/opt/site/bin/{name}" for name in ("uv", "patchelf")}
     for python in PYTHONS:
-        prefix, abi = (
-            tools.prefix_of("python", python=python, arch="aarch64"),
-            python.replace(".", ""),
-        )
+        prefix = tools.prefix_of("python", python=python, arch="aarch64")
+        abi = python.replace(".", "")
         copy = shutil.copytree(prefix, f"image{prefix}", symlinks=True)
         native = tools.prefix_of("python", python=python) / "bin/python"
         run(native, "-m", "compileall", "-q", f"{copy}/lib/python{python}", status=None)

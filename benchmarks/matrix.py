@@ -1,9 +1,9 @@
 """A whole Linux matrix on one machine, and as the jobs of the generated workflow."""
 
-import tempfile
 import time
 from pathlib import Path
 
+from builds import new_cache
 from corpus import unpack
 from measure import BIN, measure, print_table
 from support import tools
@@ -35,7 +35,7 @@ def on_one_machine(repeats):
     job = (BIN / "wheelyard", "run", "continuous", project)
     # This installs the toolchains and fetches the requirements.
     run(*job, env={"WY_BUILD_ENVIRONMENT": "export CC=false"}, status=None)
-    env = {"WY_COMPILER_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
+    env = {"WY_COMPILER_CACHE_DIR": str(new_cache())}
     cold = measure(*job, env=env)
     commit(
         project, {EDITED: f"{(project / EDITED).read_text()}\nint edited(void) {{ return 1; }}\n"}
@@ -49,7 +49,7 @@ class _NewMachines(GitHub):
     """Each job has an empty home, and installs wheelyard as the workflow says."""
 
     def job(self, name, matrix=None, env=None):
-        home = Path(tempfile.mkdtemp(dir=Path.cwd()))
+        home = new_cache()
         # The runner's own Python is there before the job starts.
         run(
             tools.prefix_of("python", python="3.12") / "bin/python",

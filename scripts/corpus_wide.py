@@ -67,8 +67,7 @@ def measure(name: str, arch: str, log: Path) -> dict[str, object]:
         project = corpus.unpack(name, Path(folder, "source"), PINS)
         result, by_hand = attempt(name, arch, project, log) or "probe", []
         if result != "probe" and (by_hand := BY_HAND.get(name, [])):
-            # The last of the envs, so that it overrules what `init` carried over.
-            with (project / f"envs/linux_{arch}").open("a") as env:
+            with (project / "envs/default").open("a") as env:
                 env.write("".join(f"{line}\n" for line in by_hand))
             result = attempt(name, arch, project, log) or "by hand"
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)

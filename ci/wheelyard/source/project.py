@@ -189,7 +189,8 @@ def may_be_abi3(project: Path, options: str = "") -> bool:
     """`options` holds what the envs tell the backend."""
     texts = {name: read_if_there(project / name) for name in _BUILD_FILES}
     # That backend tags by its own setting, whatever CMake was asked for.
-    if b'"scikit_build_core.build"' in texts["pyproject.toml"]:
+    declared = table(read_pyproject(project), "build-system")
+    if declared.get("build-backend") == "scikit_build_core.build":
         del texts["CMakeLists.txt"]
     return any(map(_ABI3.search, (*texts.values(), os.fsencode(options))))
 
