@@ -108,7 +108,7 @@ def printable(text: str) -> str:
     """With no colour codes or control characters, and not yet masked."""
     if "\x1b" in text or "#x1B" in text:
         text = _COLOUR.sub("", text)
-    # On ASCII, which long logs mostly are, this is ten times as fast.
+    # On ASCII, which long logs mostly are, this is six times as fast.
     return text.translate(_ASCII_CONTROL) if text.isascii() else _CONTROL.sub("", text)
 
 
