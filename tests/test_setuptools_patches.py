@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.processes import wheelyard
-from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets
+from support.projects import MODULE, PYPROJECT, answers, demo, setup_py, targets, wheels
 
 pytestmark = pytest.mark.slow
 # Each file's compiler waits for the other's, so they only compile if they do so at once.
@@ -54,3 +54,32 @@ def test_setup_py_runs_again_only_for_requirements_that_it_asks_for(options, run
     wheelyard("build", demo({"setup.py": script}), "--python", "3.12")
     assert Path("build_output/logs/cp312-x86_64.log").read_text().count("setup.py runs\n") == runs
     assert len(targets()["cp312-x86_64"]["requirements"]["build"]) == runs
+
+
+def test_a_header_that_appears_between_two_batches_is_seen():
+    made = """
+import pathlib
+from setuptools.command.build_ext import build_ext
+class Twice(build_ext):
+    def build_extension(self, extension):
+        self.compiler.compile(extension.sources, "trial", include_dirs=extension.include_dirs)
+        pathlib.Path("first").mkdir()
+        pathlib.Path("first/answer.h").write_text("#define ANSWER 7")
+        super().build_extension(extension)
+"""
+    script = setup_py(before=made, options="cmdclass={'build_ext': Twice}")
+    script = script.replace("['src/core.c']", "['src/core.c', 'src/more.c']")
+    # ccache's direct mode passes over files that are new.
+    settings = "WY_JOBS=2\nWY_BEFORE_BUILD='sleep 1'"
+    project = demo({**SOURCES, "setup.py": script, "envs/default": settings})
+    wheelyard("build", project, "--python", "3.12", *answers(7))
+
+
+def test_targets_that_share_out_the_files_link_them_in_the_projects_order():
+    numbers = range(12)
+    parts = {f"src/part{n}.c": f"int part{n}(void) {{ return {n}; }}" for n in numbers}
+    script = setup_py().replace("['src/core.c']", repr(["src/core.c", *parts]))
+    project = demo({**parts, "setup.py": script})
+    wheelyard("build", project, "--python", "3.12,3.13", "--set", "WY_JOBS=2", "-o", "together")
+    wheelyard("build", project, "--python", "3.13", "--set", "WY_JOBS=1", "-o", "alone")
+    assert wheels("together")[1].read_bytes() == wheels("alone")[0].read_bytes()

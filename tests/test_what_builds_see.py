@@ -129,3 +129,12 @@ def test_a_version_that_is_compiled_in_must_follow_a_nightly(links):
     project = demo({"src/core.c": source, "demo/__init__.py": package})
     said = wheelyard("run", "nightly", project, *PY, status=1).stderr
     assert "[version-stale] demo/__init__.py: at run time" in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["os.getcwd()", "sys.prefix"])
+def test_a_wheel_that_needs_a_folder_of_its_build_fails_the_gate(place):
+    bakes = f"import os, sys\nprint(f'import os; os.listdir({{{place}!r}})', file=open(INIT, 'a'))"
+    project = demo({"setup.py": setup_py(before=f"INIT = 'demo/__init__.py'\n{bakes}")})
+    done = wheelyard("build", project, "--python", "3.12", status=1)
+    assert "fails the gate" in done.stderr and "FileNotFoundError" in done.stderr

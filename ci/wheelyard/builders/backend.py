@@ -200,6 +200,7 @@ class Build:
             "answer": str(answer),
             "ask_requirements": ask_requirements,
             "jobs": workspace.machine.jobs,
+            "claims": str(workspace.machine.shared / f"begun-{self._toolchain.compiler.triplet}"),
         }
         workspace.script(_INSIDE / "setuptools_patches.py")
         caller = workspace.script(_INSIDE / "call_backend.py")

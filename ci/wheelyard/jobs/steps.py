@@ -32,6 +32,7 @@ STEPS = {
             "repair", advised(minding_modules(wheels.repair)), when=lambda bench, made: made.built
         ),
         Step("stamp", wheels.stamp, when=lambda bench, made: made.repaired),
+        Step("clear", wheels.clear_build, when=lambda bench, made: made.built, recorded=False),
         Step("share", wheels.share, when=checking.has_file, recorded=False),
         Step("await siblings", lending.for_checks, when=lending.are_wanted, recorded=False),
         Step("check", advised(checking.check_wheel), when=checking.has_file, fills_a_core=True),

@@ -113,6 +113,14 @@ def stamp(bench: Bench, made: Made) -> Made:
     return made.with_parts([stamped(part) for part in made.parts])
 
 
+def clear_build(bench: Bench, made: Made) -> Made:
+    """Users will not have these folders, so a wheel that needs them must not pass."""
+    workspace = bench.workspace
+    for folder in (workspace.folder / "src", workspace.toolchain.build_venv):
+        workspace.machine.discard(folder)
+    return made
+
+
 def share(bench: Bench, made: Made) -> Made:
     """Offers each wheel to newer Pythons. One that serves several gives way to an older one's."""
     task, entry = bench.task, bench.log.entry

@@ -27,6 +27,19 @@ move() {
   done
 }
 
+# A digest of the names of the files that a compiler might include.
+list_files() {
+  cd "$work" && LC_ALL=C find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
+    -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
+    LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
+      s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
+}
+# For a caller that starts nothing but compilers for a while. It passes this as WHEELYARD_FILES.
+if [[ $1 == --wheelyard-files ]]; then
+  list_files
+  exit
+fi
+
 arguments=() action=link source="" lock=""
 take() {
   local argument option folder parts
@@ -127,12 +140,7 @@ fi
 # ccache's direct mode cannot see that a header has appeared since it last looked. This definition
 # sends it to the preprocessor whenever the build's set of files is another.
 if [[ $ccache && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
-  files=$(
-    cd "$work" && find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
-      -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
-      LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
-        s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
-  )
+  files=${WHEELYARD_FILES:-$(list_files)}
   last+=("-DWHEELYARD_FILES=${files%% *}")
   unset CCACHE_NODIRECT
 fi

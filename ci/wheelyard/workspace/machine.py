@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,7 @@ class Machine:
         """Held by steps that compile nothing but fill a core, such as tests."""
         self._made: dict[Hashable, Any] = {}
         self._guards: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._removing = stack.enter_context(ThreadPoolExecutor())
 
     @property
     def shared(self) -> Path:
@@ -68,6 +70,15 @@ class Machine:
     def refill_slots(self) -> None:
         """Compilers that were killed outright never gave theirs back."""
         os.write(self._slots, b"+" * self.jobs)
+
+    def discard(self, path: Path) -> None:
+        """The name is gone at once. Deleting waits on the disk, so it goes on beside other work."""
+        aside = Path(tempfile.mkdtemp(prefix="discarded-", dir=self.folder))
+        try:
+            path.rename(aside / path.name)
+        except OSError:
+            remove_tree(path)
+        self._removing.submit(remove_tree, aside)
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """The first target to ask makes it. A failure is not waited for a second time either."""

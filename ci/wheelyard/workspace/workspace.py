@@ -17,7 +17,7 @@ from wheelyard.runners.container import start_container
 from wheelyard.runners.engine import Engine, Image
 from wheelyard.runners.indexes import Indexes, indexes_for
 from wheelyard.system import process
-from wheelyard.system.files import remove_tree, require_no_link, short_hash, write_whole
+from wheelyard.system.files import require_no_link, short_hash, write_whole
 from wheelyard.toolchain import ccache, described, tools
 from wheelyard.toolchain.component import Locked, Role
 from wheelyard.toolchain.contribution import Contribution
@@ -143,7 +143,7 @@ def open_workspace(
         settings = extras.only_named(settings)
     folder = machine.folder / (name or config.target.id)
     with ExitStack() as stack:
-        stack.callback(remove_tree, folder)
+        stack.callback(machine.discard, folder)
         for part in ("tmp", "scratch", "home", "toolchain", "prefix/include", "prefix/lib"):
             (folder / part).mkdir(parents=True)
         provision = provide(machine, settings, config.root, folder, pins, peers)

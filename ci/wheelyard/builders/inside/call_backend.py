@@ -50,7 +50,7 @@ def answer_to(request: Any, patches: Any) -> Any:
         if needs:
             return {"needs": needs}
     if "setuptools" in sys.modules and request["jobs"] > 1:
-        patches.compile_in_parallel(request["jobs"])
+        patches.compile_in_parallel(request["jobs"], request["claims"])
     hook = backend.build_sdist if request["hook"] == "sdist" else backend.build_wheel
     if request["hook"] == "metadata":
         hook = getattr(backend, "prepare_metadata_for_build_wheel", hook)
@@ -70,6 +70,9 @@ def main() -> None:
     answer = answer_to(request, patches)
     with open(request["answer"], "w") as stream:
         json.dump(answer, stream)
+    if sys.implementation.name == "cpython":
+        # Spares the collections at exit.
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -2,16 +2,21 @@
 
 import importlib
 import inspect
+import os
 import re
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
 # Before this, it needed the package `wheel` too.
 _FIRST_THAT_NEEDS_NOTHING = (70, 1)
+_WRAPPERS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin")
 
 
 class Needs(BaseException):
@@ -48,13 +53,14 @@ def stop_for_requirements(backend: Any) -> bool:
     return True
 
 
-def compile_in_parallel(jobs: int) -> None:
+def compile_in_parallel(jobs: int, claims: str) -> None:
+    """`claims` begins the names of files that all of the run's targets for this platform share."""
     # These are setuptools' own copy of distutils, which importing setuptools has put in place.
     compiler = "distutils.ccompiler", "CCompiler"
     if as_expected(*compiler, "_compile", "obj") and (
         found := as_expected(*compiler, "compile", "sources")
     ):
-        patch_compile(found, jobs)
+        patch_compile(found, jobs, claims)
         command = "distutils.command.build_ext", "build_ext"
         if found := as_expected(*command, "_build_extensions_serial"):
             patch_build_ext(found, jobs)
@@ -75,15 +81,51 @@ def is_stock(compiler: Any) -> bool:
     return "distutils" in getattr(compiler._compile, "__module__", "")
 
 
-def patch_compile(compiler_class: Any, jobs: int) -> None:
+@contextmanager
+def only_compiling(compiler: Any) -> Iterator[None]:
+    """No header can appear meanwhile, so the compiler wrapper need look for new ones only once."""
+    commands = compiler.compiler_so, getattr(compiler, "compiler_so_cxx", compiler.compiler_so)
+    if threading.active_count() > 1 or any(os.path.dirname(c[0]) != _WRAPPERS for c in commands):
+        yield
+        return
+    listed = subprocess.check_output([commands[0][0], "--wheelyard-files"], text=True)
+    os.environ["WHEELYARD_FILES"] = listed
+    try:
+        yield
+    finally:
+        del os.environ["WHEELYARD_FILES"]
+
+
+def unclaimed_first(sources: Sequence[Any], claims: str) -> Iterator[Any]:
+    """What another target has begun will often be in the cache by the end. Fetching it then keeps
+    the other cores busy while the last large file compiles."""
+    later = []
+    for source in sources:
+        try:
+            open(f"{claims}-{zlib.crc32(os.fsencode(source))}", "x").close()
+        except OSError:
+            later.append(source)
+        else:
+            yield source
+    yield from later
+
+
+def patch_compile(compiler_class: Any, jobs: int, claims: str) -> None:
     compile_serially = compiler_class.compile
 
     def compile_each(self: Any, sources: Any, *args: Any, **options: Any) -> Any:
         if len(sources) < 2 or not is_stock(self):
             return compile_serially(self, sources, *args, **options)
-        with ThreadPoolExecutor(jobs) as pool:
-            results = pool.map(lambda one: compile_serially(self, [one], *args, **options), sources)
-            return [path for objects in results for path in objects]
+        turns, guard = unclaimed_first(sources, claims), threading.Lock()
+
+        def compile_next(_: Any) -> tuple[Any, list[str]]:
+            with guard:
+                source = next(turns)
+            return source, compile_serially(self, [source], *args, **options)
+
+        with only_compiling(self), ThreadPoolExecutor(jobs) as pool:
+            objects = dict(pool.map(compile_next, sources))
+        return [path for source in sources for path in objects[source]]
 
     compiler_class.compile = compile_each
 
@@ -116,7 +158,7 @@ def patch_build_ext(build_ext: Any, jobs: int) -> None:
             "Cython",
         )
         if len(self.extensions) > 1 and unchanged and is_stock(self.compiler):
-            with ThreadPoolExecutor(jobs) as pool:
+            with only_compiling(self.compiler), ThreadPoolExecutor(jobs) as pool:
                 list(pool.map(warm, self.extensions))
         build_serially(self)
 
