@@ -27,8 +27,11 @@ from support.releases import (
     staged_plan,
     staged_set_of_three,
 )
+from support.tools import default_settings
 from support.wheels import contents, make_sdist, make_wheel
+from wheelyard.gate import static
 from wheelyard.record.run import Artifact
+from wheelyard.release.installing import install_lines
 from wheelyard.release.manifest import Manifest, Published
 from wheelyard.release.shipment import Shipment, releases_of
 from wheelyard.system import documents
@@ -330,3 +333,10 @@ class TestSets:
 
         order = [each.name for each in releases_of(map(shipment, range(5)), {})]
         assert all(order.index(names[b]) < order.index(names[a]) for a, b in pairs if b < a)
+
+
+def test_the_install_lines_name_a_variant_that_went_out_alone():
+    wheel, settings = make_wheel(version="1.0+cu124"), default_settings()
+    shipment = Shipment(static.inspect(wheel, settings).artifact(settings), wheel)
+    lines = install_lines(releases_of([shipment], planned={"demo": "1.0"}), "file:///store")
+    assert [line.split()[-1] for line in lines[1:]] == ["demo==1.0+cu124"] * 2

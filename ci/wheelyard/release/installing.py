@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from wheelyard.release.shipment import Release
+from wheelyard.release.shipment import Release, version_of
 
 
 def install_lines(releases: Sequence[Release], url: str) -> list[str]:
@@ -12,7 +12,7 @@ def install_lines(releases: Sequence[Release], url: str) -> list[str]:
     if not releases:
         return []
     chosen = _entry_points(releases)
-    pins = [f"{each.name}=={each.version}" for each in chosen]
+    pins = [f"{each.name}=={version_of(each.for_indexes)}" for each in chosen]
     address = urlsplit(url)
     is_plain = address.scheme == "http" and address.hostname not in ("localhost", "127.0.0.1")
     source = ["--index-url", url, *(["--trusted-host", address.netloc] if is_plain else [])]
