@@ -338,6 +338,8 @@ def test_the_table_names_what_is_no_longer_built():
         ("macos", "1", "1", "-"),
         ("windows", "1", "0", "win32"),
     ]
+    dropped = last_release.compare(files, [target_of(LINUX)], requires_python=">=3.13")
+    assert len(found.lost) == 3 and dropped.lost == []
 
 
 @pytest.mark.slow
@@ -386,3 +388,12 @@ def test_the_manuals_worked_migration_is_what_init_does(cli):
     assert left == [".github/workflows/wheels.yml"] and len(identifiers(project)) == 8
     assert written in (project / "wheelyard.yaml").read_text()
     assert (project / "envs/manylinux").read_text().endswith(env)
+
+
+@pytest.mark.slow
+def test_apples_deployment_target_is_not_exported_on_windows(cli):
+    variables = "{CIBW_BUILD: cp312-win_amd64, MACOSX_DEPLOYMENT_TARGET: '12.0', OWN: x}"
+    job = "{runs-on: windows-latest, steps: [{run: cibuildwheel}]}"
+    workflow = f"on: push\nenv: {variables}\njobs: {{a: {job}}}"
+    project, _ = init(cli, {".github/workflows/w.yml": workflow})
+    assert config(project, "cp312-win_amd64").exports == {"OWN": "x"}

@@ -13,6 +13,7 @@ from support.projects import write
 from support.reports import case, counts, failure, read, suite, three_causes
 from support.tools import prefix, program
 from wheelyard.report import junit, xml_stream
+from wheelyard.report.excerpts import excerpt
 from wheelyard.report.summarise import summarise
 
 PUBLIC = ROOT.parent / "shared/junit"
@@ -495,3 +496,9 @@ TEST(Sums, Skipped) { GTEST_SKIP(); }
     assert {group.reproduce: group.cause for group in ctest.groups}[
         "ctest -R '^loud$'"
     ] == "error: no disk"
+
+
+def test_a_linters_excerpt_starts_at_its_first_finding():
+    finding = "I001 [*] Import block is un-sorted\n --> tests/test_it.py:1:1\n"
+    source = "".join(f"{n} | import module{n}\n" for n in range(30))
+    assert excerpt(f"{finding}{source}Found 1 error.").startswith(finding)

@@ -24,7 +24,7 @@ def command(request: Request, as_json: bool) -> None:
         if len(chosen) > 1:
             raise UsageError("this shows one target", "Give one --python, --platform and --arch.")
         if chosen:
-            request = request.setting(Source.OPTION, **{name: chosen[0]})
+            request = request.setting(Source.TARGET, **{name: chosen[0]})
     with locate(request.source) as location:
         config = request.layers(location.root).resolve()
     if as_json:

@@ -22,12 +22,12 @@ class Locking:
 
     def changes(self) -> Iterator[str]:
         for key in sorted(self.before.keys() - self.after.keys()):
-            yield f"removed {key[1]}"
+            yield f"removed the solution for {key[1]}"
         for key, lock in sorted(self.after.items()):
             if not (old := self.before.get(key)):
-                yield f"added {key[1]}"
+                yield f"added a solution for {key[1]}"
             elif old != lock:
-                yield f"upgraded {key[1]}"
+                yield f"upgraded the solution for {key[1]}"
                 versions = {each.name: each.version for each in old.packages}
                 for each in (each for each in lock.packages if each not in old.packages):
                     yield f"  {each.name} {versions.get(each.name, '(new)')} -> {each.version}"

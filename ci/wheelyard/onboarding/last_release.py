@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from wheelyard.source.project import admits
 from wheelyard.targets.target import Target
 from wheelyard.wheel.fitting import is_for_platform, is_for_python
 from wheelyard.wheel.name import WheelName
@@ -19,9 +20,12 @@ class Comparison:
     version: Version
     rows: list[tuple[str, str, str, str]]
     lost: list[str]
+    """Apart from those for Pythons that the project no longer admits."""
 
 
-def compare(files: Iterable[str], targets: Sequence[Target]) -> Comparison | None:
+def compare(
+    files: Iterable[str], targets: Sequence[Target], requires_python: str = ""
+) -> Comparison | None:
     """None if no wheel was ever published."""
     wheels = []
     for name in files:
@@ -38,7 +42,14 @@ def compare(files: Iterable[str], targets: Sequence[Target]) -> Comparison | Non
         now = sum(target.platform == family for target in targets)
         gone = _summary([wheel for wheel in lost if _family(wheel) == family], published, targets)
         rows.append((family, str(before), str(now), gone))
-    return Comparison(last, rows, list(map(str, lost)))
+    return Comparison(last, rows, [str(w) for w in lost if _is_admitted(w, requires_python)])
+
+
+def _is_admitted(wheel: WheelName, requires_python: str) -> bool:
+    found = re.fullmatch(r"[cp]p(\d)(\d+)", wheel.python)
+    if not found or wheel.serves_several_pythons:
+        return True
+    return admits(requires_python, ".".join(found.groups()))
 
 
 def _family(wheel: WheelName) -> str:

@@ -76,7 +76,7 @@ def scaffold(project: Path, choices: Choices) -> Scaffold:
     compares = choices.compares or (
         choices.compares is None and (seems_published or "WY_PYPI_INDEX_URL" in os.environ)
     )
-    comparison = _compared(name, targets) if compares else None
+    comparison = _compared(name, targets, identity.requires_python) if compares else None
     notes = in_order(
         [*made.notes, *_notes(existing, comparison), *(carried.notes if carried else ())]
     )
@@ -130,7 +130,7 @@ def _not_applied(files: Mapping[Path, str]) -> Iterator[Note]:
             yield Note(Weight.CHANGES_WHEELS, f"envs/{path.name}", advice)
 
 
-def _compared(name: str, targets: Sequence[Target]) -> Comparison | None:
+def _compared(name: str, targets: Sequence[Target], requires_python: str) -> Comparison | None:
     from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
     from wheelyard.release.publishers.simple_api import SimpleApi
@@ -150,7 +150,7 @@ def _compared(name: str, targets: Sequence[Target]) -> Comparison | None:
     index = SimpleApi([url], hurried, verify=True, login_for=lambda *_: None, is_found=True)
     try:
         with terminal.activity("reading the last release"):
-            return last_release.compare(index.listing(name), targets)
+            return last_release.compare(index.listing(name), targets, requires_python)
     except WheelyardError as error:
         terminal.warn(f"no comparison with the last release: {error.message}")
         return None

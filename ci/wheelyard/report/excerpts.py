@@ -11,6 +11,7 @@ _COMPLAINT = re.compile(
     r"(?im)^.*(?:\berror\b[: ]|\bfatal\b|segmentation fault|assertion.*failed|check failed|\bpanic"
     r"|undefined (?:symbol|reference)|terminate called|' failed).*$"
 )
+_LINTED_PLACE = re.compile(r"\w:\d+:\d+\b")
 _GO_PROGRESS = re.compile(r"(?m)^ *(?:=== (?:RUN|PAUSE|CONT|NAME) |--- FAIL: ).*\n?")
 _EXCERPT_LINES, _LINE_WIDTH = 14, 240
 
@@ -46,6 +47,7 @@ def excerpt(trace: str) -> str:
     elif any(line.lstrip().startswith("at ") for line in lines[:_EXCERPT_LINES]):
         start = 0
     else:
-        complaints = (n for n, line in enumerate(lines) if _COMPLAINT.match(line))
-        start = max(0, min(next(complaints, len(lines)) - 2, len(lines) - _EXCERPT_LINES))
+        signs = (_COMPLAINT.match, _LINTED_PLACE.search)
+        telling = (n for shows in signs for n, line in enumerate(lines) if shows(line))
+        start = max(0, min(next(telling, len(lines)) - 2, len(lines) - _EXCERPT_LINES))
     return "\n".join(lines[start : start + _EXCERPT_LINES])

@@ -27,6 +27,7 @@ _NOT_FOR_A_BUILD = re.compile(
     r"|PROJECT_REQUIRES_PYTHON|PRERELEASE_PYTHONS|FREE_THREADED_SUPPORT)"
     r"|.*COLOR.*|PIP_(DISABLE_PIP_VERSION_CHECK|NO_PYTHON_VERSION_WARNING|PROGRESS_BAR)|.*[a-z].*"
 )
+_FOR_APPLE = re.compile(r"(MACOSX|IPHONEOS)_DEPLOYMENT_TARGET")
 _CONSTRAINTS = re.compile(r"(PIP|UV)_(BUILD_)?CONSTRAINT")
 _OFFICIAL_IMAGE = re.compile(r"quay\.io/pypa/[a-z]+linux_?(\d+_\d+|\d+)_\w+([:@].*)?")
 _ONLY_OURS = ("WY_BUILDER", "WY_CIBUILDWHEEL_CONFIG", "WY_BUILD_ENVIRONMENT", "WY_NATIVE_PACKAGES")
@@ -81,6 +82,7 @@ def _for_cibuildwheel(wheel: Wheel) -> Iterator[tuple[str, str]]:
             is_wanted = is_wanted and name.removesuffix(f"_{own.upper()}") in _variables()
         else:
             is_wanted = bool(value) and own != "linux" and name != "PATH"
+            is_wanted = is_wanted and not (own == "windows" and _FOR_APPLE.fullmatch(name))
         if is_wanted:
             yield name, f"export {name}={shlex.quote(value.strip())}"
 

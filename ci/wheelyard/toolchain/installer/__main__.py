@@ -35,6 +35,9 @@ if __name__ == "__main__":
     except (Unsolvable, Withdrawn) as error:
         print(error, file=sys.stderr)
         status = error.status
+    except OSError as error:
+        print(error, file=sys.stderr)
+        status = 1
     except Exception as error:
         print("".join(traceback.format_exception_only(error)), file=sys.stderr)
         status = 1
