@@ -12,7 +12,7 @@ from wheelyard.record.origin import LocalFile, Origin
 from wheelyard.record.run import RunRecord
 from wheelyard.source import changes
 from wheelyard.source.checkout import check_out
-from wheelyard.source.copying import copy_file
+from wheelyard.source.copying import copy_files
 from wheelyard.system import git, terminal
 from wheelyard.system.files import remove_tree, sha256_of
 from wheelyard.system.masking import MASK
@@ -94,7 +94,7 @@ def _take(file: LocalFile, checkout: Path, tree: Path) -> bool:
     if target.is_dir() and not target.is_symlink():
         remove_tree(target)
     target.unlink(missing_ok=True)
-    copy_file(checkout / name, target)
+    copy_files(checkout, tree, [name])
     if file.kind != "link" and target.is_file() and not target.is_symlink():
         target.chmod(0o755 if file.kind == "program" else 0o644)
     if was_tracked:

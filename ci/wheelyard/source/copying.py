@@ -5,7 +5,7 @@ import io
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -20,22 +20,33 @@ from wheelyard.system.files import sha256_of
 _CHUNK_BYTES = 2**20
 
 
-def copy_file(source: Path, target: Path) -> bool:
+def copy_files(source: Path, target: Path, names: Iterable[str]) -> list[str]:
+    """Returns those that were there. Paths are text, as pathlib would take most of the time."""
+    copied, folders = [], set()
+    for name in sorted(names):
+        old, new = f"{source}/{name}", f"{target}/{name}"
+        try:
+            found = os.lstat(old)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if stat.S_ISLNK(found.st_mode) or stat.S_ISREG(found.st_mode):
+            if (folder := os.path.dirname(new)) not in folders:
+                os.makedirs(folder, exist_ok=True)
+                folders.add(folder)
+            _copy_file(old, new, found)
+            copied.append(name)
+    return copied
+
+
+def _copy_file(source: str, target: str, found: os.stat_result) -> None:
     """Keeps the time, which decides whether generated files are remade, but not the umask."""
-    try:
-        found = source.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    target.parent.mkdir(parents=True, exist_ok=True)
     if stat.S_ISLNK(found.st_mode):
-        target.symlink_to(os.readlink(source))
-    elif stat.S_ISREG(found.st_mode):
-        shutil.copyfile(source, target)
-        target.chmod(0o755 if found.st_mode & stat.S_IXUSR else 0o644)
-        os.utime(target, ns=(found.st_mtime_ns, found.st_mtime_ns))
-    else:
-        return False
-    return True
+        os.symlink(os.readlink(source), target)
+        return
+    with open(source, "rb", buffering=0) as old, open(target, "xb") as new:
+        shutil.copyfileobj(old, new)
+    os.chmod(target, 0o755 if found.st_mode & stat.S_IXUSR else 0o644)
+    os.utime(target, ns=(found.st_mtime_ns, found.st_mtime_ns))
 
 
 def copy_tree(source: Path, target: Path, linked: Collection[Path] = ()) -> None:
@@ -62,7 +73,7 @@ def copy_repository(repository: Repository, tree: Path) -> tuple[Repository, lis
     folder = tree / repository.prefix
     names = (repository.tracked.keys() | repository.untracked) - set(repository.submodules)
     present = repository.not_behind_links(names)
-    files = {name for name in present if copy_file(repository.root / name, folder / name)}
+    files = set(copy_files(repository.root, folder, present))
     for name in repository.submodules:
         (folder / name).mkdir(parents=True, exist_ok=True)
     if repository.head:

@@ -12,7 +12,7 @@ from msgspec import structs
 from wheelyard.errors import UsageError
 from wheelyard.record.origin import Origin
 from wheelyard.source import changes, gaps
-from wheelyard.source.copying import copy_file, copy_repository, copy_tree
+from wheelyard.source.copying import copy_files, copy_repository, copy_tree
 from wheelyard.source.location import Location, unpack
 from wheelyard.source.location import locate as locate
 from wheelyard.source.survey import Repository, survey
@@ -189,8 +189,7 @@ def _of_folder(location: Location, folder: Path, is_private: Callable[[Path], bo
     @cache
     def copy() -> Copy:
         folder.mkdir(parents=True)
-        for name in files():
-            copy_file(root / name, folder / name)
+        copy_files(root, folder, files())
         return Copy(folder, "", short_hash(*files()), "" if location.is_sdist else None)
 
     if not location.is_sdist:
