@@ -20,15 +20,16 @@ set -m
   done <>"$0/requests"
 } &>/dev/null &
 """
-# It ends with the command, and not with what that has left running.
+# It ends with the command, and not with what that has left running. The status is read with no
+# time limit, since one that ran out in the middle of the line would lose its first digits.
 _CALLER = """\
 exec 3<>"$2.status" 4<>"$0/requests"
 cat "$2.out" & out=$!
 cat "$2.err" >&2 & err=$!
 printf '%s\\0' "$1" "$2" >&4
-until read -r -t 5 status <&3; do
-  "${@:3}" >/dev/null 2>&1 || exit 125
-done
+(while sleep 5; do "${@:3}" || { echo 125 >&3; exit; }; done) >/dev/null 2>&1 & watching=$!
+read -r status <&3
+kill $watching 2>/dev/null
 (sleep 2; kill $out $err) >/dev/null 2>&1 &
 wait $out $err
 exit "$status"
