@@ -1,6 +1,7 @@
 """The project's code checks, on the files that have changed."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -52,10 +53,16 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
     )
 
 
+def _files_in(project: Path) -> Iterator[str]:
+    for folder, children, names in os.walk(project):
+        children[:] = set(children) - {".git"}
+        paths = (f"{folder}/{name}" for name in names if name != ".git")
+        yield from (path.removeprefix(f"{project}/") for path in paths if os.path.isfile(path))
+
+
 def _files_to_check(bench: Bench, project: Path) -> list[str]:
     session, since = bench.task.session, bench.task.lint_since
-    found = (path.relative_to(project) for path in project.rglob("*") if path.is_file())
-    everything = sorted(str(path) for path in found if ".git" not in path.parts)
+    everything = sorted(_files_in(project))
     root, origin = session.location.root, session.snapshot.origin
     if since == ALL_FILES or not origin.commit:
         return everything
