@@ -1,4 +1,7 @@
-"""The programs that tests use, from conda-forge. Run as a script, it prints their prefix."""
+"""The programs that tests use, from conda-forge.
+
+Run as a script, it prints their prefix. That takes `python -P`, or http.py here hides Python's own.
+"""
 
 import os
 from dataclasses import replace
