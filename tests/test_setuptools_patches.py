@@ -35,6 +35,17 @@ def test_files_compile_at_once(python, requires, tmp_path):
     assert "setuptools has changed" not in next(Path("build_output/logs").iterdir()).read_text()
 
 
+def test_a_project_may_put_ccache_before_the_compiler():
+    launcher = """
+import os, shutil
+for name in ("CC", "CXX"):
+    os.environ[name] = f"{shutil.which('ccache')} {os.environ[name]}"
+"""
+    project = demo({**SOURCES, "setup.py": launcher + TWO_FILES, "envs/default": "WY_JOBS=2"})
+    wheelyard("build", project, "--python", "3.12", *answers(42))
+    assert "/bin/ccache " in Path("build_output/logs/cp312-x86_64.log").read_text()
+
+
 def test_a_patch_steps_aside_when_its_method_has_changed():
     backend = (
         "from setuptools.build_meta import *\nfrom distutils.command.build_ext import build_ext\n"

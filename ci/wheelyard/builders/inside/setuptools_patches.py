@@ -17,6 +17,7 @@ from typing import Any
 # Before this, it needed the package `wheel` too.
 _FIRST_THAT_NEEDS_NOTHING = (70, 1)
 _WRAPPERS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin")
+_LIST_FILES = "--wheelyard-files"
 
 
 class Needs(BaseException):
@@ -81,14 +82,22 @@ def is_stock(compiler: Any) -> bool:
     return "distutils" in getattr(compiler._compile, "__module__", "")
 
 
+def lists_files(program: str) -> bool:
+    """Other programs lie beside the compiler wrappers, such as ccache and nvcc."""
+    if os.path.dirname(program) != _WRAPPERS or not os.path.isfile(program):
+        return False
+    with open(program, "rb") as stream:
+        return _LIST_FILES.encode() in stream.read(2**16)
+
+
 @contextmanager
 def only_compiling(compiler: Any) -> Iterator[None]:
     """No header can appear meanwhile, so the compiler wrapper need look for new ones only once."""
     commands = compiler.compiler_so, getattr(compiler, "compiler_so_cxx", compiler.compiler_so)
-    if threading.active_count() > 1 or any(os.path.dirname(c[0]) != _WRAPPERS for c in commands):
+    if threading.active_count() > 1 or not all(lists_files(each[0]) for each in commands):
         yield
         return
-    listed = subprocess.check_output([commands[0][0], "--wheelyard-files"], text=True)
+    listed = subprocess.check_output([commands[0][0], _LIST_FILES], text=True)
     os.environ["WHEELYARD_FILES"] = listed
     try:
         yield
