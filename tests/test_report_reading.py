@@ -502,3 +502,9 @@ def test_a_linters_excerpt_starts_at_its_first_finding():
     finding = "I001 [*] Import block is un-sorted\n --> tests/test_it.py:1:1\n"
     source = "".join(f"{n} | import module{n}\n" for n in range(30))
     assert excerpt(f"{finding}{source}Found 1 error.").startswith(finding)
+
+
+@pytest.mark.parametrize("time", ["2026-05-01 12:00:13", "2026-05-01T12:00:13.5Z", "[0:00:13]"])
+def test_a_time_of_day_is_no_linters_finding(time):
+    log = "".join(f"{time} INFO case {n} ok\n" for n in range(39))
+    assert excerpt(f"{log}expected 4, got 5").endswith("expected 4, got 5")

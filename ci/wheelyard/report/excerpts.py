@@ -11,7 +11,7 @@ _COMPLAINT = re.compile(
     r"(?im)^.*(?:\berror\b[: ]|\bfatal\b|segmentation fault|assertion.*failed|check failed|\bpanic"
     r"|undefined (?:symbol|reference)|terminate called|' failed).*$"
 )
-_LINTED_PLACE = re.compile(r"\w:\d+:\d+\b")
+_LINTED_PLACE = re.compile(r"\.[A-Za-z]+:\d+:\d+\b")
 _GO_PROGRESS = re.compile(r"(?m)^ *(?:=== (?:RUN|PAUSE|CONT|NAME) |--- FAIL: ).*\n?")
 _EXCERPT_LINES, _LINE_WIDTH = 14, 240
 
