@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import wheelyard
+from support.processes import run, wheelyard
 from support.projects import answers, demo, git, setup_py, targets, write
 from support.tools import default_settings, lock_of, prefix_of
 from wheelyard.toolchain.install import installed, is_installed
 from wheelyard.workspace import cache_folder
+from wheelyard.workspace.machine import open_machine
 
 PY = ("--python", "3.12")
 
@@ -122,3 +123,17 @@ def test_trimming_takes_the_oldest_and_spares_what_is_in_use_or_not_ours(cli, mo
     assert [(cache / name).exists() for name in names] == [True, False, False, True, True, True]
     cli("cache", "trim", "--to", "0B")
     assert [(cache / name).exists() for name in names] == [False] * 4 + [True] * 2
+
+
+@pytest.mark.system
+def test_a_workspace_that_filled_the_disk_is_still_removed(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    run("mount", "-t", "tmpfs", "-o", "nr_inodes=50", "none", disk)
+    try:
+        with open_machine(replace(default_settings(), work_dir=disk)) as machine:
+            with pytest.raises(OSError, match="No space"):
+                write(machine.folder / "target", {str(n): "" for n in range(50)})
+            machine.discard(machine.folder / "target")
+            assert not (machine.folder / "target").exists()
+    finally:
+        run("umount", disk)

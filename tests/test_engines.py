@@ -13,6 +13,7 @@ from wheelyard.runners import engine as engine_module
 from wheelyard.runners.base import Command
 from wheelyard.runners.container import start_container
 from wheelyard.runners.engine import Engine
+from wheelyard.system.files import remove_tree
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,18 @@ def test_both_sides_see_one_folder_when_the_daemon_shares_none(unseen):
         assert bash(runner, work, script) == "our"
     assert (work / "turns/key").read_text() == "theirs\n"
     assert (private / "key").read_text() == "mine"
+
+
+@pytest.mark.system
+def test_a_read_only_folder_is_removed_on_both_sides(unseen):
+    work = write(unseen / "work", {"src/kept": ""})
+    as_any_user = ["--network=none", "--cap-drop=DAC_OVERRIDE"]
+    with start_container(
+        Engine("docker"), engines.BASE_IMAGE, work, {work: "rw"}, as_any_user
+    ) as runner:
+        bash(runner, work, "mkdir -p src/a/b; touch src/a/b/file; chmod -R a-w src")
+        remove_tree(work / "src")
+        assert bash(runner, work, "[ -e src ] || echo gone") == "gone"
 
 
 @pytest.mark.system

@@ -17,6 +17,10 @@ _TRANSFER_SECONDS = 3600
 _BATCH_BYTES = 64 * 2**20
 # A folder's time says nothing that the names in it do not.
 _LIST = r"""find "$0" -mindepth 1 -type d -printf '%P\0d %m\0' -o -printf '%P\0%y %s %C@\0'"""
+# Build tools leave read-only folders.
+_REMOVE = r"""cd "$0" || exit
+find . -type d ! -perm -700 -exec chmod u+rwx {} \; </dev/null
+xargs -0 rm -rf --"""
 
 Listing = dict[str, str]
 """Each name below the folder, with a text that changes when its file does."""
@@ -32,7 +36,7 @@ class RemoteFolder:
         now = _listing(self._folder)
         changed, gone = _difference(self._here, now)
         if gone:
-            self._exec('cd "$0" && xargs -0 rm -rf --', _nul_ended(gone))
+            self._exec(_REMOVE, _nul_ended(gone))
         for batch in _batches({name: (self._folder / name).lstat().st_size for name in changed}):
             self._exec('tar -xp --no-same-owner -f - -C "$0"', _packed(self._folder, batch))
         self._here, self._there = now, self._list_there()

@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from wheelyard.config.settings import Settings, ToolchainSettings
 from wheelyard.errors import InfraError
-from wheelyard.system.files import is_plain, locked, remove_tree
+from wheelyard.system.files import is_plain, locked, remove_tree, scratch_in
 
 _PREFIX = "wheelyard-run-"
 
@@ -73,12 +73,12 @@ class Machine:
 
     def discard(self, path: Path) -> None:
         """The name is gone at once. Deleting waits on the disk, so it goes on beside other work."""
-        aside = Path(tempfile.mkdtemp(prefix="discarded-", dir=self.folder))
         try:
-            path.rename(aside / path.name)
+            aside = path.rename(scratch_in(self.folder))
         except OSError:
             remove_tree(path)
-        self._removing.submit(remove_tree, aside)
+        else:
+            self._removing.submit(remove_tree, aside)
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """The first target to ask makes it. A failure is not waited for a second time either."""
