@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from warnings import catch_warnings
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from wheelyard.errors import UsageError
+from wheelyard.system.syntax import python_tree
 from wheelyard.targets.interpreters import Interpreter
 from wheelyard.targets.target import Target
 from wheelyard.wheel.metadata import parse_metadata
@@ -137,9 +137,7 @@ def read_if_there(path: Path) -> bytes:
 
 def parse_python(code: bytes) -> ast.Module:
     """Empty for what this Python cannot parse."""
-    with suppress(SyntaxError, ValueError, RecursionError), catch_warnings(action="ignore"):
-        return ast.parse(code)
-    return ast.Module([], [])
+    return python_tree(code) or ast.Module([], [])
 
 
 def setup_arguments(script: ast.Module, keyword: str) -> list[ast.expr]:

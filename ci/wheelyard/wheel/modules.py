@@ -1,10 +1,10 @@
 """A wheel's Python modules, as far as they can be understood without running them."""
 
 import ast
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from importlib.util import resolve_name
 
+from wheelyard.system.syntax import python_tree
 from wheelyard.wheel.archive import OverLimit
 from wheelyard.wheel.layout import installed_path
 
@@ -46,9 +46,8 @@ class Modules:
 
     def _parse(self, member: str) -> ast.Module | None:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return None if (data := self._read(member)) is None else ast.parse(data)
-        except (OverLimit, SyntaxError, ValueError, RecursionError, MemoryError):
+            return None if (data := self._read(member)) is None else python_tree(data)
+        except OverLimit:
             return None
 
     def source_of(self, statement: ast.ImportFrom, inside: str) -> str:
