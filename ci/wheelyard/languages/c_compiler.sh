@@ -157,13 +157,21 @@ is_for_one_python() {
         *) scan+=("${arguments[n]}") ;;
       esac
     done
-    "$real" "${first[@]}" "${scan[@]}" "${last[@]}" -M 2>/dev/null | grep -c /pyconfig.h >"$lock"
+    # -H names each header as it is read, so this ends early: Python's nearly always come first.
+    "$real" "${first[@]}" "${scan[@]}" "${last[@]}" -M -H 2>&1 >/dev/null |
+      grep -c -m 1 /pyconfig.h >"$lock"
   }
   read -r n <"$lock" && [[ $n != 0 ]]
 }
 
+says_it_is_for_one_python() {
+  local start=""
+  [[ ! -f $source ]] || read -r -N 4096 start <"$source"
+  [[ $start == *include\ [\<\"]Python.h* ]]
+}
+
 # A target that wants a file which another is compiling waits, and then finds it in the cache.
-if [[ $source ]] && type -P flock >/dev/null; then
+if [[ $source ]] && type -P flock >/dev/null && ! says_it_is_for_one_python; then
   exec 8>>"${lock:=$locks-${source##*/}}"
   flock -w 0.3 8 || is_for_one_python || flock 8
 fi
