@@ -28,10 +28,10 @@ EDITS = {
     ".pyx": "def edited_{}(): return 1",
     ".rs": "pub fn edited_{}() -> i32 {{ 1 }}",
 }
-# A process goes by the name of its last thread, which for rustc is one of several.
+# By the first 15 letters of a thread's name. gcc's driver goes by its triplet.
 PROGRAMS = {
-    "compilers": r"cc1|lto1|as$|ld|collect2|rustc|ctrl-c|coordinator|(opt|lto) ",
-    "Python": r"python",
+    "compilers": r"\w+-conda-|cc1|lto1|as$|ld|collect2|rustc|ctrl-c|coordinator|(opt|lto) ",
+    "Python": r"python|ThreadPool",
     "wheelyard": r"wheelyard",
     "the rest": r"",
 }
