@@ -137,3 +137,20 @@ def test_a_workspace_that_filled_the_disk_is_still_removed(tmp_path):
             assert not (machine.folder / "target").exists()
     finally:
         run("umount", disk)
+
+
+def test_the_hourly_trim_measures_a_toolchain_once_for_each_install(tmp_path):
+    cache = write(tmp_path / "cache", {"toolchains/gcc-0123456789/a": "x" * 2**20})
+    toolchain = cache / "toolchains/gcc-0123456789"
+
+    def stays_an_hour_later(fingerprint, **more):
+        write(toolchain, {name: "x" * mib * 2**20 for name, mib in more.items()})
+        Path(f"{toolchain}.lock").write_text(fingerprint)
+        (cache / ".trimmed").touch()
+        os.utime(cache / ".trimmed", (0, 0))
+        cache_folder.trim_now_and_then(cache, 3 * 2**20)
+        return toolchain.exists()
+
+    assert stays_an_hour_later("") and stays_an_hour_later("f00d", b=1)
+    assert stays_an_hour_later("f00d", c=2)
+    assert not stays_an_hour_later("beef")

@@ -4,13 +4,13 @@ import fcntl
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelyard.system import process
-from wheelyard.system.files import remove_tree
+from wheelyard.system.files import remove_tree, write_whole
 from wheelyard.toolchain.install import guard_of, try_lock
 
 _SECONDS_BETWEEN_TRIMS = 3600
@@ -40,24 +40,47 @@ class Entry:
     last_used: float
 
 
-def entries(cache: Path) -> list[Entry]:
-    """Those that were used longest ago come first."""
+def entries(cache: Path, known: Mapping[str, int] = {}) -> list[Entry]:
+    """Those that were used longest ago come first. `known` has sizes by toolchain's fingerprint."""
+    kinds = {path: kind for kind, path in _paths(cache)}
+    sizes = {path: known[mark] for path in kinds if (mark := _fingerprint(path)) in known}
+    sizes |= _sizes(kinds.keys() - sizes.keys())
     found = []
-    for kind, path in _paths(cache):
+    for path, kind in kinds.items():
         with suppress(FileNotFoundError):
             guard = _guard(path)
             used = (guard if guard and guard.exists() else path).stat().st_mtime
-            found.append(Entry(kind, path, size_of(path), used))
+            found.append(Entry(kind, path, sizes.get(path, 0), used))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
 def size_of(path: Path) -> int:
-    return int(process.run(["du", "-sk", path], capture=True).text.partition("\t")[0] or 0) * 1024
+    return _sizes([path]).get(path, 0)
 
 
 def trim(cache: Path, limit: int) -> list[Entry]:
     """Returns what it removed. What a run is using stays."""
-    present = entries(cache)
+    return _remove_oldest(entries(cache), limit)
+
+
+def trim_now_and_then(cache: Path, limit: int | None) -> None:
+    """Its stamp keeps the toolchains' sizes, as measuring them again would take seconds."""
+    stamp = cache / ".trimmed"
+    if limit is None or not cache.is_dir():
+        return
+    if stamp.exists() and time.time() - stamp.stat().st_mtime <= _SECONDS_BETWEEN_TRIMS:
+        return
+    stamp.touch()
+    known = re.findall(rb"(?m)^(\w+) (\d+)$", stamp.read_bytes())
+    # One that is being installed has no fingerprint yet, and no size to keep.
+    marks = {path: _fingerprint(path) for _, path in _paths(cache)}
+    present = entries(cache, {mark.decode(): int(size) for mark, size in known})
+    _remove_oldest(present, limit)
+    lines = (f"{marks[each.path]} {each.size}\n" for each in present if marks.get(each.path))
+    write_whole(stamp, "".join(lines).encode())
+
+
+def _remove_oldest(present: Sequence[Entry], limit: int) -> list[Entry]:
     excess = sum(entry.size for entry in present) - limit
     removed = []
     for entry in present:
@@ -67,13 +90,16 @@ def trim(cache: Path, limit: int) -> list[Entry]:
     return removed
 
 
-def trim_now_and_then(cache: Path, limit: int | None) -> None:
-    stamp = cache / ".trimmed"
-    if limit is None or not cache.is_dir():
-        return
-    if not stamp.exists() or time.time() - stamp.stat().st_mtime > _SECONDS_BETWEEN_TRIMS:
-        stamp.touch()
-        trim(cache, limit)
+def _sizes(paths: Iterable[Path]) -> dict[Path, int]:
+    names = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
+    done = process.run(["du", "-sk0", "--files0-from=-"], stdin=names, capture=True)
+    rows = (row.split(b"\t", 1) for row in done.stdout.split(b"\0")[:-1])
+    return {Path(os.fsdecode(name)): int(size) * 1024 for size, name in rows}
+
+
+def _fingerprint(path: Path) -> str:
+    """Empty for all but a toolchain that is whole."""
+    return guard_of(path).read_text("ascii", "replace") if path.parent.name == "toolchains" else ""
 
 
 def _paths(cache: Path) -> Iterator[tuple[str, Path]]:
