@@ -30,8 +30,10 @@ class Project:
 
 
 CORPUS = (
-    *map(Project, ("markupsafe", "ujson", "kiwisolver", "brotli", "msgpack", "contourpy")),
-    *map(Project, ("mapbox-earcut", "zstandard", "bottleneck")),
+    *map(Project, ("markupsafe", "ujson", "kiwisolver", "msgpack", "contourpy")),
+    *map(Project, ("zstandard", "bottleneck")),
+    # These compile `__version__` from three numbers, so it cannot be a nightly's.
+    *(Project(name, ("WY_WAIVE=version-stale",)) for name in ("brotli", "mapbox-earcut")),
     Project("pyyaml", ("WY_NATIVE_PACKAGES=yaml", "WY_CHECK_IMPORTS='from yaml import CLoader'")),
 )
 

@@ -12,7 +12,9 @@ from wheelyard.wheel.modules import Modules, at_module_level
 RULES = {
     "version-stale": Rule(
         "A nightly or a local label changed the wheel's version, but not its `__version__`.",
-        "Name the file in WY_VERSION_FILES, or read the version from importlib.metadata.",
+        "Name the file in WY_VERSION_FILES, or read the version from importlib.metadata. "
+        "If it is compiled from numbers alone, which have no room for `.dev` or a label, "
+        "set WY_WAIVE=version-stale.",
     ),
 }
 _VERSION_MODULES = ("_version", "version", "__version__", "__about__", "about", "_meta")
