@@ -37,10 +37,7 @@ MARSHAL_VERSION = 2
 
 def main() -> None:
     program, *arguments = sys.argv[1:]
-    status = cargo(arguments) if program == "cargo" else rustc(arguments)
-    sys.stderr.flush()
-    # Spares the time that Python takes to clear up.
-    os._exit(status)
+    sys.exit(cargo(arguments) if program == "cargo" else rustc(arguments))
 
 
 def cargo(arguments: list[str]) -> int:
@@ -244,10 +241,11 @@ class Crate:
                         yield name + content(f"{folder}/{name}")
 
     def compile(self) -> tuple[int, str]:
+        import subprocess
+
         self.log("miss")
         # One byte in the pipe is one core, shared by all targets. rustc takes more for its threads.
         slots = os.open(FACTS["slots"], os.O_RDWR)
-        os.set_inheritable(slots, True)
         os.read(slots, 1)
         try:
             with open(listed := f"{self.out}/{self.stem}.arguments", "wb") as stream:
@@ -255,9 +253,17 @@ class Crate:
             has_lines = any("\n" in word for word in self.words)
             env = {**os.environ, "CARGO_MAKEFLAGS": f"-j --jobserver-auth={slots},{slots}"}
             argv = [f"{FACTS['bin']}/rustc", *(self.words if has_lines else [f"@{listed}"])]
-            return relayed(argv, env)
+            said = b""
+            with subprocess.Popen(argv, env=env, pass_fds=[slots], stderr=subprocess.PIPE) as child:
+                # Cargo starts the next crate as soon as it hears that the metadata is there.
+                for line in child.stderr or ():
+                    said += line
+                    sys.stderr.buffer.write(line)
+                    sys.stderr.flush()
         finally:
             os.write(slots, b"+")
+        status = child.returncode
+        return 128 - status if status < 0 else status, os.fsdecode(said)
 
     def keep(self, folder: str, said: str) -> None:
         from contextlib import suppress
@@ -320,30 +326,6 @@ class Crate:
         name, version = (os.environ.get(f"CARGO_PKG_{key}") for key in ("NAME", "VERSION"))
         with open(FACTS["log"], "a", encoding="utf-8") as stream:
             stream.write(f"{outcome} {name} {version}\n")
-
-
-def relayed(argv: list[str], env: dict[str, str]) -> tuple[int, str]:
-    """Its status, and what it said. Importing subprocess would double this script's time."""
-    heard, told = os.pipe()
-    # PyPy has no posix_spawn.
-    if not (child := os.fork()):
-        try:
-            os.dup2(told, 2)
-            os.execve(argv[0], argv, env)
-        except OSError as error:
-            print(f"wheelyard: cannot start rustc: {error}", file=sys.stderr, flush=True)
-        finally:
-            os._exit(127)
-    os.close(told)
-    said = b""
-    with open(heard, "rb") as lines:
-        # Cargo starts the next crate as soon as it hears that the metadata is there.
-        for line in lines:
-            said += line
-            sys.stderr.buffer.write(line)
-            sys.stderr.flush()
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    return 128 - status if status < 0 else status, os.fsdecode(said)
 
 
 def state(sources: list[str], names: list[str]) -> str:
