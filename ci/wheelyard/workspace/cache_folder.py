@@ -38,19 +38,23 @@ class Entry:
     path: Path
     size: int
     last_used: float
+    fingerprint: str
+    """Empty for all but a toolchain that is whole."""
 
 
 def entries(cache: Path, known: Mapping[str, int] = {}) -> list[Entry]:
     """Those that were used longest ago come first. `known` has sizes by toolchain's fingerprint."""
     kinds = {path: kind for kind, path in _paths(cache)}
-    sizes = {path: known[mark] for path in kinds if (mark := _fingerprint(path)) in known}
+    # Read first, so that a size taken during an install never stands for the whole toolchain.
+    marks = {path: _recorded_fingerprint(path) for path in kinds}
+    sizes = {path: known[mark] for path, mark in marks.items() if mark in known}
     sizes |= _sizes(kinds.keys() - sizes.keys())
     found = []
     for path, kind in kinds.items():
         with suppress(FileNotFoundError):
             guard = _guard(path)
             used = (guard if guard and guard.exists() else path).stat().st_mtime
-            found.append(Entry(kind, path, sizes.get(path, 0), used))
+            found.append(Entry(kind, path, sizes.get(path, 0), used, marks[path]))
     return sorted(found, key=lambda entry: entry.last_used)
 
 
@@ -72,11 +76,9 @@ def trim_now_and_then(cache: Path, limit: int | None) -> None:
         return
     stamp.touch()
     known = re.findall(rb"(?m)^(\w+) (\d+)$", stamp.read_bytes())
-    # One that is being installed has no fingerprint yet, and no size to keep.
-    marks = {path: _fingerprint(path) for _, path in _paths(cache)}
     present = entries(cache, {mark.decode(): int(size) for mark, size in known})
     _remove_oldest(present, limit)
-    lines = (f"{marks[each.path]} {each.size}\n" for each in present if marks.get(each.path))
+    lines = (f"{each.fingerprint} {each.size}\n" for each in present if each.fingerprint)
     write_whole(stamp, "".join(lines).encode())
 
 
@@ -97,8 +99,7 @@ def _sizes(paths: Iterable[Path]) -> dict[Path, int]:
     return {Path(os.fsdecode(name)): int(size) * 1024 for size, name in rows}
 
 
-def _fingerprint(path: Path) -> str:
-    """Empty for all but a toolchain that is whole."""
+def _recorded_fingerprint(path: Path) -> str:
     return guard_of(path).read_text("ascii", "replace") if path.parent.name == "toolchains" else ""
 
 
