@@ -14,7 +14,9 @@ from wheelyard import languages
 from wheelyard.builders import backends, crates
 from wheelyard.errors import UsageError
 from wheelyard.languages import rust
+from wheelyard.languages._inside import rust_cache
 from wheelyard.runners.crate_registries import registries_for
+from wheelyard.system.files import sha256_of
 from wheelyard.toolchain import locks
 from wheelyard.wheel.policy import is_excluded
 from wheelyard.workspace import extras, native, needs
@@ -199,3 +201,16 @@ def test_report_shows_the_tests_that_bazel_failed_to_build(cli, has_reports):
     assert shown.startswith("2 failed") and ("1 passed" in shown) == has_reports
     assert "failed to build: a.c:1:25: error: 'nothing' undeclared" in shown
     assert "bazel test //p:a" in shown and "not run, as Bazel stopped early" in shown
+
+
+def test_a_crates_noted_content_is_dropped_once_the_file_is_another(monkeypatch):
+    monkeypatch.setitem(rust_cache.FACTS, "padded", "/work".ljust(40, "/"))
+    (crate := Path("libone.rlib")).write_text("old")
+    assert rust_cache.crate_content(crate.name) == sha256_of(crate)
+    rust_cache.note_content(crate.name, "noted")
+    assert rust_cache.crate_content(crate.name) == "noted"
+    crate.write_text("new")
+    os.utime(crate, (1e9, 1e9))
+    assert rust_cache.crate_content(crate.name) == sha256_of(crate)
+    crate.unlink()
+    assert rust_cache.crate_content(crate.name) == "absent"

@@ -82,6 +82,7 @@ def test_the_cache_is_never_stale_and_never_changes_the_wheel(cli, app, monkeypa
     for entry in Path("another/rustc").glob("*/[0-9a-f]*"):
         entry.write_bytes(entry.read_bytes()[:-9])
     assert misses(*PY, "--set=WY_JOBS=4") >= 6 and " 4 " in printed()
+    assert misses(*PY, "--set=WY_JOBS=4") == 0
 
 
 def test_a_replay_has_the_recorded_crates_where_the_project_has_no_lock(cli, app):

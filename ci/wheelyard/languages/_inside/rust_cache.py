@@ -37,7 +37,10 @@ MARSHAL_VERSION = 2
 
 def main() -> None:
     program, *arguments = sys.argv[1:]
-    sys.exit(cargo(arguments) if program == "cargo" else rustc(arguments))
+    status = cargo(arguments) if program == "cargo" else rustc(arguments)
+    sys.stderr.flush()
+    # Python's own shutdown would be a sixth of a hit's time.
+    os._exit(status)
 
 
 def cargo(arguments: list[str]) -> int:
@@ -80,7 +83,11 @@ def tree(top: str) -> Iterator[str]:
 
 
 def digest(parts: Iterable[str]) -> str:
-    return hashlib.sha256(os.fsencode("\n\0".join(parts))).hexdigest()
+    return hashed(os.fsencode("\n\0".join(parts)))
+
+
+def hashed(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def read(path: str) -> bytes:
@@ -88,8 +95,35 @@ def read(path: str) -> bytes:
         return stream.read()
 
 
+def write_anew(path: str, mode: int, data: bytes) -> None:
+    # Cargo makes hard links to these.
+    if os.path.lexists(path):
+        os.unlink(path)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as stream:
+        stream.write(data)
+
+
 def content(path: str) -> str:
-    return hashlib.sha256(unpadded(read(path))).hexdigest() if os.path.isfile(path) else "absent"
+    return hashed(unpadded(read(path))) if os.path.isfile(path) else "absent"
+
+
+def note_content(path: str, known: str) -> None:
+    """Crates are large, and each that uses one would otherwise read it again."""
+    with open(f"{path}.content", "wb") as stream:
+        stream.write(known.encode() + stamp(path))
+
+
+def crate_content(path: str) -> str:
+    try:
+        note, ending = read(f"{path}.content"), stamp(path)
+    except OSError:
+        return content(path)
+    return note[: -len(ending)].decode() if note.endswith(ending) else content(path)
+
+
+def stamp(path: str) -> bytes:
+    about = os.stat(path)
+    return b" %d %d %d" % (about.st_ino, about.st_size, about.st_mtime_ns)
 
 
 def paddings() -> tuple[bytes, bytes]:
@@ -220,11 +254,11 @@ class Crate:
             if not each.startswith("dependency=")
         ]
         if set(values(self.words, "--crate-type=")) in ({"lib"}, {"rlib"}):
-            yield from map(content, self.externs)
+            yield from map(crate_content, self.externs)
             searched = searched if values(self.words, "-l") else []
         else:
             yield FACTS["linker"]
-            yield from map(content, self.linked_crates())
+            yield from map(crate_content, self.linked_crates())
             searched += FACTS["libraries"]
         # Version scripts, objects, profiles and the like.
         for option in values(self.words, "-C") + values(self.words, "-Z"):
@@ -274,13 +308,16 @@ class Crate:
         rules = [line.replace("\\ ", " ") for line in lines if line and not line.startswith("#")]
         sources = [rule[:-1] for rule in rules if rule.endswith(":")]
         made = {rule.partition(": ")[0] for rule in rules if not rule.endswith(":")} - {own}
-        outputs = {
-            anywhere(path): (os.stat(path).st_mode & 0o777, unpadded(read(path))) for path in made
-        }
+        bodies, outputs = [], {}
+        for path in made:
+            bodies.append(data := unpadded(original := read(path)))
+            note_content(path, known := hashed(data))
+            mode = os.stat(path).st_mode & 0o777
+            outputs[anywhere(path)] = mode, len(data), known, data != original
         work = os.fsencode(FACTS["work"])
         # What has the work folder compiled into it is of no use to another build.
         if (
-            any(work in data for _, data in outputs.values())
+            any(work in data for data in bodies)
             or any(work in read(path) for path in sources if os.path.isfile(path))
             or any(
                 FACTS["work"] in os.environ.get(name, "") and not only_includes(name, sources)
@@ -289,36 +326,34 @@ class Crate:
         ):
             return
         sources = list(map(anywhere, sources))
-        about = marshal.dumps((sources, names, state(sources, names)), MARSHAL_VERSION)
-        body = marshal.dumps((outputs, anywhere(listing), anywhere(said)), MARSHAL_VERSION)
+        now = state(sources, names)
+        index = marshal.dumps((outputs, anywhere(listing), anywhere(said)), MARSHAL_VERSION)
+        head = marshal.dumps((sources, names, now, index, hashed(index)), MARSHAL_VERSION)
         # A full disk, or a folder that was trimmed meanwhile, only costs the next run time.
         with suppress(OSError):
             with open(f"{folder}/.partial", "wb") as stream:
-                stream.write(about + hashlib.sha256(body).digest() + body)
-            os.replace(f"{folder}/.partial", f"{folder}/{state(sources, names)}")
+                stream.writelines([head, *bodies])
+            os.replace(f"{folder}/.partial", f"{folder}/{now}")
 
     def restore(self, entry: str) -> bool:
+        """After a failure halfway, rustc writes over what was restored."""
         try:
             with open(entry, "rb") as stream:
-                sources, names, then = marshal.load(stream)
-                if state(sources, names) != then:
+                sources, names, then, index, check = marshal.load(stream)
+                if state(sources, names) != then or hashed(index) != check:
                     return False
                 # The cache is trimmed by these times.
                 os.utime(entry)
-                check, body = stream.read(32), stream.read()
+                outputs, listing, said = marshal.loads(index)
+                ours, mark = paddings()
+                for path, (mode, size, known, is_padded) in outputs.items():
+                    if hashed(data := stream.read(size)) != known:
+                        return False
+                    write_anew(here(path), mode, data.replace(mark, ours) if is_padded else data)
+                    note_content(here(path), known)
+            write_anew(f"{self.out}/{self.stem}.d", 0o644, os.fsencode(here(listing)))
         except (OSError, EOFError, ValueError, TypeError):
             return False
-        if hashlib.sha256(body).digest() != check:
-            return False
-        outputs, listing, said = marshal.loads(body)
-        outputs[f"{self.out}/{self.stem}.d"] = (0o644, os.fsencode(here(listing)))
-        ours, mark = paddings()
-        for path, (mode, data) in outputs.items():
-            # Cargo makes hard links to these.
-            if os.path.lexists(path := here(path)):
-                os.unlink(path)
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as output:
-                output.write(data.replace(mark, ours))
         sys.stderr.buffer.write(os.fsencode(here(said)))
         return True
 
