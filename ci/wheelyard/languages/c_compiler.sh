@@ -175,9 +175,21 @@ if [[ $source ]] && type -P flock >/dev/null && ! says_it_is_for_one_python; the
   exec 8>>"${lock:=$locks-${source##*/}}"
   flock -w 0.3 8 || is_for_one_python || flock 8
 fi
+# Targets keep in step, so that their last files compile side by side and leave no core idle. Each
+# counts its slow files, and lets a target that is waiting with one fewer go first.
+if [[ -s $work/slow-files ]] && type -P flock >/dev/null; then
+  read -r tally <"$work/slow-files"
+  exec 7>>"$slots-${#tally}"
+  flock --shared 7
+  flock 6 6>>"$slots-$((${#tally} - 1))"
+fi
 # One byte in the pipe is one core, shared by all targets.
 exec 9<>"$slots"
 trap 'exit 143' TERM INT HUP
 read -r -N 1 -u 9 _
 trap 'printf + >&9' EXIT
-${ccache:+"$ccache"} "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&-
+exec 7>&-
+began=${EPOCHREALTIME//[!0-9]/}
+${ccache:+"$ccache"} "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&- || exit
+((${EPOCHREALTIME//[!0-9]/} + 0 < began + 300000)) || printf + >>"$work/slow-files"
+exit 0
