@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from support.http import Reply, Server
 from support.processes import run, wheelyard
 from support.projects import answers, demo, git, setup_py, targets, write
 from support.tools import default_settings, lock_of, prefix_of
+from support.wheels import make_wheel
+from wheelyard.system.files import sha256_of
 from wheelyard.toolchain.install import installed, is_installed
 from wheelyard.workspace import cache_folder
 from wheelyard.workspace.machine import open_machine
@@ -71,6 +74,62 @@ def test_no_build_alters_anothers_environment_and_damage_heals(cache, links):
         "uv pip install"
         not in Path("build_output/logs/cp312-x86_64.log").read_text().split("=== repair")[0]
     )
+
+
+class OneFileIndex(Server):
+    """As an index that lets a file be replaced, and gives its hash or not."""
+
+    def __init__(self, folder, *, with_hash):
+        super().__init__()
+        self.folder, self.with_hash = folder, with_hash
+
+    def answer(self, request):
+        headers = {"Content-Type": "text/html", "Cache-Control": "no-store"}
+        (wheel,) = self.folder.iterdir()
+        if request.path.endswith(".whl"):
+            return Reply(200, wheel.read_bytes(), headers)
+        digest = sha256_of(wheel)
+        link = f"/{digest}/{wheel.name}" + f"#sha256={digest}" * self.with_hash
+        page = f'<a href="{link}">{wheel.name}</a>'.encode()
+        return Reply(200, page, headers) if "helper" in request.path else Reply(404)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["folder", "uv's folder", "index", "index without hashes"])
+def test_a_requirement_that_is_replaced_under_its_version_is_seen(
+    cache, links, monkeypatch, source
+):
+    def build(value, *, replacing=True):
+        if replacing:
+            make_wheel(folder, "helper", "1", files={"helper.py": f"VALUE = {value}"})
+        look = f"import helper; assert helper.VALUE == {value}"
+        write(project, {"setup.py": setup_py(before=look)})
+        wheelyard("build", project, *PY, "--set", f"WY_CHECK_IMPORTS='{look}'")
+        log = Path("build_output/logs/cp312-x86_64.log").read_text()
+        return log.count("--requirement")
+
+    folder = links if source == "folder" else Path("own").absolute()
+    project = demo({"envs/default": "WY_BUILD_REQUIRES=helper\nWY_CHECK_REQUIRES=helper"})
+    with OneFileIndex(folder, with_hash=source == "index").listening() as index:
+        if source == "uv's folder":
+            monkeypatch.setenv("UV_FIND_LINKS", f"{links},{folder.as_uri()}")
+            monkeypatch.setenv("UV_OFFLINE", "1")
+        elif source != "folder":
+            monkeypatch.delenv("PIP_NO_INDEX")
+            monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
+        installs = [build(1), build(2), build(2, replacing=False)]
+    assert installs == [2, 2, 2 if source == "index without hashes" else 0]
+
+
+@pytest.mark.slow
+def test_a_test_cannot_alter_the_next_runs_dependencies(cache, links):
+    script = {"INFO/entry_points.txt": "[console_scripts]\nspoil = helper:spoil\n"}
+    code = "def spoil():\n    open(__file__, 'w').write('raise SystemExit(9)')\n"
+    make_wheel(links, "helper", "1", files={"helper.py": code, **script})
+    project = demo({"envs/default": "WY_TEST_REQUIRES=helper\nWY_TEST_COMMAND=spoil"})
+    for _ in range(2):
+        wheelyard("build", project, *PY)
+    assert "--requirement" not in Path("build_output/logs/cp312-x86_64.log").read_text()
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelyard.platforms import family_of
 from wheelyard.system.files import remove_tree
 from wheelyard.targets.cpus import Cpu
-from wheelyard.workspace import requirements, venvs
+from wheelyard.workspace import pinned_files, requirements, venvs
 from wheelyard.workspace.packed_venvs import venv_with
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
@@ -47,10 +47,12 @@ def _install_published(workspace: Workspace, package: PathDistribution, site: Pa
     chain = workspace.toolchain
     if not (platform := family_of(chain.platform).uv_platform(chain.platform)):
         return False
+    pin = f"{package.name}=={package.version}"
     argv = (
         *("uv", "pip", "install", "--no-deps", "--only-binary=:all:", f"--target={site}"),
         *(f"--python={chain.build_python.executable}", f"--python-platform={platform}"),
-        f"{package.name}=={package.version}",
+        *pinned_files.refreshing(workspace, [pin]),
+        pin,
     )
     done = workspace.run(workspace.command(argv))
     if not done.ok and requirements.is_network_fault(done):

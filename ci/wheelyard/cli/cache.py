@@ -10,7 +10,7 @@ from wheelyard.workspace import cache_folder
 
 @click.group("cache")
 def command() -> None:
-    """Show or trim the folder of toolchains, downloads and build environments."""
+    """Show or trim the folder of toolchains, downloads and Python environments."""
 
 
 @command.command("info")

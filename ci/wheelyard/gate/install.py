@@ -16,8 +16,7 @@ from wheelyard.gate.static import Inspection
 from wheelyard.system.process import Argv
 from wheelyard.wheel.name import escaped
 from wheelyard.wheel.policy import is_a_drivers
-from wheelyard.workspace import requirements, venvs
-from wheelyard.workspace.packed_venvs import venv_with
+from wheelyard.workspace import packed_venvs, requirements, venvs
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
@@ -42,12 +41,10 @@ def install_in_new_venv(
         # Resolving them all together is what shows that they are consistent.
         chosen = f"{name}[{','.join(extras)}]" if extras else name
         wanted.append(f"{chosen} @ {file.as_uri()}")
-    pins = requirements.resolve(workspace, purpose, wanted, venv=venv.folder, leave_out=name)
-    if venv.emulator and purpose == "test":
-        # Far quicker than installing under emulation. A pack has bytecode, as these always get.
-        venv = venv_with(workspace, venv.folder, pins, for_target=True)
-    else:
-        venvs.install(workspace, venv, pins)
+    pins = requirements.resolve(workspace, purpose, wanted, python=venv.base, leave_out=name)
+    # Little of these is ever imported, so bytecode repays its making only under emulation.
+    is_light = not venv.emulator or purpose != "test"
+    packed_venvs.fill(workspace, venv, pins, for_target=True, is_light=is_light)
     venvs.install_wheel(workspace, venv, file)
     venvs.wrap_programs(workspace, venv)
     return venv

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from wheelyard.errors import UsageError
 
@@ -41,7 +42,9 @@ class Indexes:
         """Indexes and links that lie on this machine."""
         places = [*self.uv_settings.get("find-links", ()), self.uv_settings.get("index-url", "")]
         places += [each.get("url", "") for each in self.uv_settings.get("index", ())]
-        return [Path(each) for each in places if os.path.isabs(each) and os.path.exists(each)]
+        places += self.variables.get("UV_FIND_LINKS", "").split(",")
+        paths = (unquote(each[7:]) if each.startswith("file://") else each for each in places)
+        return [Path(each) for each in paths if os.path.isabs(each) and os.path.exists(each)]
 
 
 def indexes_for(given: Mapping[str, str], project: Path) -> Indexes:

@@ -19,7 +19,7 @@ class Caches:
     languages: Path
     """What cargo and Bazel download."""
     environments: Path | None
-    """Packed build environments. No command of a project's is given this path."""
+    """Packed venvs. No command of a project's is given this path."""
 
 
 def caches_for(machine: Machine, settings: Settings) -> Caches:

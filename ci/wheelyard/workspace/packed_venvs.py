@@ -1,17 +1,17 @@
-"""Keeps installed, byte-compiled venvs between runs. Each build unpacks a copy of its own."""
+"""Keeps installed venvs between runs. Each build, gate and test unpacks a copy of its own."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from wheelyard.system import process
 from wheelyard.system.files import locked, replacing, sha256_of, short_hash
-from wheelyard.workspace import requirements, venvs
+from wheelyard.workspace import pinned_files, requirements, venvs
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
+_LIGHT_BYTES = 256 * 2**20
 _OF_THE_TARGET = ("compiler", "python", "real_python", "emulator", "root")
 _OF_THE_WORKSPACE = ("./pyvenv.cfg", "./bin/python", "./bin/python3", "./bin/python3.[0-9]*[0-9]")
 
@@ -26,30 +26,51 @@ def venv_with(
     workspace: Workspace, folder: Path, pins: Sequence[str], *, for_target: bool = False
 ) -> Venv:
     venv = venvs.create(workspace, folder, for_target=for_target)
-    # What lies behind a path or a URL can change.
-    is_fixed = all(re.fullmatch(r"[\w.-]+==\S+", pin) for pin in pins)
-    if pins and is_fixed and (packs := workspace.caches.environments):
-        stem = packs / _key(workspace, venv, pins)
-        with locked(stem.with_suffix(".lock")):
-            if not _unpack(stem, venv):
-                venv = venvs.create(workspace, folder, for_target=for_target)
-                venvs.install(workspace, venv, pins)
-                venvs.byte_compile(workspace, venv)
-                _pack(venv, stem)
-    else:
-        venvs.install(workspace, venv, pins)
+    fill(workspace, venv, pins, for_target=for_target)
     venvs.wrap_programs(workspace, venv)
     return venv
 
 
-def _key(workspace: Workspace, venv: Venv, pins: Sequence[str]) -> str:
-    indexes = [v for k, v in sorted(workspace.env.items()) if re.match("UV_.*(INDEX|LINKS)", k)]
-    indexes.append(repr(workspace.indexes.uv_settings))
+def fill(
+    workspace: Workspace,
+    venv: Venv,
+    pins: Sequence[str],
+    *,
+    for_target: bool,
+    is_light: bool = False,
+) -> None:
+    """Installs into a new venv. A light pack has no bytecode, and is kept only if it is small."""
+    packs, python = workspace.caches.environments, venv.base if for_target else None
+    if not (packs and pins and (marks := pinned_files.identify(workspace, pins, python))):
+        venvs.install(workspace, venv, pins)
+        return
+    stem = packs / _key(workspace, venv, [*marks, *["light"] * is_light])
+    with locked(stem.with_suffix(".lock")):
+        for pack in packs.glob(f"{stem.name}-*.tar"):
+            if _unpack(pack, venv):
+                return
+            venvs.create(workspace, venv.folder, for_target=for_target)
+        venvs.install(workspace, venv, pins)
+        if not is_light:
+            venvs.byte_compile(workspace, venv)
+        if not is_light or _size(venv) <= _LIGHT_BYTES:
+            _pack(venv, stem)
+
+
+def _size(venv: Venv) -> int:
+    walk = os.walk(venv.folder)
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walk for name in names)
+
+
+def _key(workspace: Workspace, venv: Venv, marks: Sequence[str]) -> str:
+    told = [f"{name}={value}" for name, value in workspace.env.items() if name.startswith("UV_")]
+    settings = [each.replace(str(workspace.folder), "") for each in sorted(told)]
+    settings.append(repr(workspace.indexes.uv_settings))
     # A requirement with no wheel is compiled, perhaps against the native packages.
     unused = _OF_THE_TARGET if venvs.is_foreign(workspace, venv) else ()
     tools = [each.key for role, each in workspace.components.items() if role not in unused]
     image = workspace.image.id if workspace.image else ""
-    return short_hash(str(venv.python.prefix), image, *tools, *indexes, *pins)
+    return short_hash(str(venv.python.prefix), image, *tools, *settings, *marks)
 
 
 def _pack(venv: Venv, stem: Path) -> None:
@@ -63,13 +84,12 @@ def _pack(venv: Venv, stem: Path) -> None:
     pending.unlink(missing_ok=True)
 
 
-def _unpack(stem: Path, venv: Venv) -> bool:
-    for pack in stem.parent.glob(f"{stem.name}-*.tar"):
-        # Trimming the cache may remove it at any time.
-        with suppress(FileNotFoundError):
-            argv = ("tar", "--no-same-owner", "-xf", pack)
-            if pack.stem.endswith(sha256_of(pack)) and process.run(argv, cwd=venv.folder).ok:
-                os.utime(pack)
-                return True
-            pack.unlink()
+def _unpack(pack: Path, venv: Venv) -> bool:
+    # Trimming the cache may remove it at any time.
+    with suppress(FileNotFoundError):
+        argv = ("tar", "--no-same-owner", "-xf", pack)
+        if pack.stem.endswith(sha256_of(pack)) and process.run(argv, cwd=venv.folder).ok:
+            os.utime(pack)
+            return True
+        pack.unlink()
     return False

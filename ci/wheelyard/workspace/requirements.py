@@ -23,11 +23,11 @@ def resolve(
     purpose: str,
     requirements: Sequence[str],
     *,
-    venv: Path | None = None,
+    python: Path | None = None,
     constraints: Path | None = None,
     leave_out: str = "",
 ) -> list[str]:
-    """Exact versions for the Python of the target's `venv`, or else for the build's."""
+    """Exact versions for the target's `python`, or else for the build's."""
     if purpose in workspace.pins.requirements:
         pins = list(workspace.pins.requirements[purpose])
     elif requirements := siblings.followed(workspace, requirements):
@@ -37,39 +37,27 @@ def resolve(
         options: list[str | Path] = ["--constraint", constraints] if constraints else []
         options += ["--no-emit-package", leave_out] if leave_out else []
         options += siblings.constraints(workspace, own=leave_out)
-        pins = _compile(workspace, purpose, [wanted, *options], venv)
+        pins = _compile(workspace, purpose, [wanted, *options], python)
     else:
         pins = []
     workspace.used[purpose] = [mask(pin) for pin in pins]
     return pins
 
 
+def run_compile(workspace: Workspace, python: Path | None, *arguments: str | Path) -> Completed:
+    chosen = python or workspace.toolchain.build_python.executable
+    argv = ("uv", "pip", "compile", "--python", chosen, "--quiet", "--no-header", "--no-annotate")
+    command = workspace.command([*argv, *arguments], capture=True, for_build_machine=not python)
+    return workspace.run(command)
+
+
 def _compile(
-    workspace: Workspace, purpose: str, arguments: Sequence[str | Path], venv: Path | None
+    workspace: Workspace, purpose: str, arguments: Sequence[str | Path], python: Path | None
 ) -> list[str]:
-    python = venv / "bin/python" if venv else workspace.toolchain.build_python.executable
-
-    def attempt(*options: str) -> Completed:
-        argv = (
-            "uv",
-            "pip",
-            "compile",
-            "--python",
-            python,
-            "--quiet",
-            "--no-header",
-            "--no-annotate",
-        )
-        return workspace.run(
-            workspace.command(
-                [*argv, *arguments, *options], capture=True, for_build_machine=not venv
-            )
-        )
-
     # An older release with a wheel is better than compiling the newest.
-    done = attempt("--only-binary", ":all:")
+    done = run_compile(workspace, python, *arguments, "--only-binary", ":all:")
     if not done.ok and not is_network_fault(done):
-        done = attempt()
+        done = run_compile(workspace, python, *arguments)
     if not done.ok:
         siblings.require_none_missed(workspace, purpose, done.output)
         raise uv_failure(f"cannot resolve the {purpose} requirements", done)

@@ -14,7 +14,7 @@ from wheelyard.system.process import Argv
 from wheelyard.toolchain.executors import START_BYTES, Direct, launcher_script
 from wheelyard.toolchain.layout import Python
 from wheelyard.wheel.metadata import encode_digest
-from wheelyard.workspace import siblings
+from wheelyard.workspace import pinned_files, siblings
 from wheelyard.workspace.requirements import WORK, uv_failure
 from wheelyard.workspace.workspace import Workspace
 
@@ -33,6 +33,11 @@ class Venv:
     @property
     def executable(self) -> Path:
         return self.folder / "bin/python"
+
+    @property
+    def base(self) -> Path:
+        """A Python that this machine can start. uv remembers one whose path lasts."""
+        return self.executable if self.emulator else self.python.executable
 
     def distributions(self) -> list[PathDistribution]:
         return [PathDistribution(info) for info in sorted(self.site.glob("*.dist-info"))]
@@ -91,6 +96,7 @@ def install(workspace: Workspace, venv: Venv, pins: Sequence[str], *options: str
     what: tuple[str | Path, ...] = (
         "--requirement",
         workspace.write(workspace.folder / "pins.txt", text.encode()),
+        *pinned_files.refreshing(workspace, pins),
         *options,
     )
     before = set(venv.site.iterdir())
