@@ -14,11 +14,11 @@ eval "$(grep -E '^(work|slots)=' "$CC")"
 echo 'int one;' >one.c
 exec 5>>"$slots-1"
 flock --shared 5
-for tally in + +++; do
-  printf $tally >"$work/slow-files"
+for tally in + +++ ++.; do
+  printf $tally >"$work/tally"
   $CC -c one.c -o level.o
 done
-printf ++ >"$work/slow-files"
+printf +.+ >"$work/tally"
 $CC -c one.c -o ahead.o 5>&- &
 until grep -q -e "-> FLOCK .*:$(stat -c %i "$slots-1") " /proc/locks; do
   kill -0 $!
@@ -40,6 +40,6 @@ def test_a_slow_file_is_counted_and_a_failure_keeps_its_status():
     slow = '#!/bin/sh\nsleep 0.3\nexec "$@"\n'
     script = """chmod +x slow; echo 'int one;' >one.c; echo no >bad.c
     CCACHE_RECACHE=1 $CC -wrapper ./slow -c one.c; echo $?
-    $CC -c bad.c; echo $?; cat ../slow-files"""
+    $CC -c bad.c; echo $?; cat ../tally"""
     done = wheelyard("exec", "-C", demo({"slow": slow}), "--", "bash", "-c", script)
     assert done.stdout.split() == ["0", "1", "+"]

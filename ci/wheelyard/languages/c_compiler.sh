@@ -40,7 +40,7 @@ if [[ $1 == --wheelyard-files ]]; then
   exit
 fi
 
-arguments=() action=link source="" lock=""
+arguments=() action=link source="" lock="" tally=""
 take() {
   local argument option folder parts
   while (($#)); do
@@ -175,13 +175,14 @@ if [[ $source ]] && type -P flock >/dev/null && ! says_it_is_for_one_python; the
   exec 8>>"${lock:=$locks-${source##*/}}"
   flock -w 0.3 8 || is_for_one_python || flock 8
 fi
-# Targets keep in step, so that their last files compile side by side and leave no core idle. Each
-# counts its slow files, and lets a target that is waiting with one fewer go first.
-if [[ -s $work/slow-files ]] && type -P flock >/dev/null; then
-  read -r tally <"$work/slow-files"
-  exec 7>>"$slots-${#tally}"
+# Targets keep in step, so that their last files compile side by side and leave no core idle. After
+# a slow file (+), each lets a target that is waiting with one fewer go first.
+[[ ! -s $work/tally ]] || read -r tally <"$work/tally"
+if [[ $tally == *+ ]] && type -P flock >/dev/null; then
+  slow=${tally//.}
+  exec 7>>"$slots-${#slow}"
   flock --shared 7
-  flock 6 6>>"$slots-$((${#tally} - 1))"
+  flock 6 6>>"$slots-$((${#slow} - 1))"
 fi
 # One byte in the pipe is one core, shared by all targets.
 exec 9<>"$slots"
@@ -191,5 +192,8 @@ trap 'printf + >&9' EXIT
 exec 7>&-
 began=${EPOCHREALTIME//[!0-9]/}
 ${ccache:+"$ccache"} "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&- || exit
-((${EPOCHREALTIME//[!0-9]/} + 0 < began + 300000)) || printf + >>"$work/slow-files"
-exit 0
+if ((${EPOCHREALTIME//[!0-9]/} + 0 > began + 300000)); then
+  printf + >>"$work/tally"
+elif [[ $tally == *+ ]]; then
+  printf . >>"$work/tally"
+fi

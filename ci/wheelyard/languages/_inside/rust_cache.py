@@ -10,6 +10,7 @@ from __future__ import annotations
 import fcntl
 import hashlib
 import marshal
+import mmap
 import os
 import sys
 
@@ -86,7 +87,7 @@ def digest(parts: Iterable[str]) -> str:
     return hashed(os.fsencode("\n\0".join(parts)))
 
 
-def hashed(data: bytes) -> str:
+def hashed(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -95,7 +96,7 @@ def read(path: str) -> bytes:
         return stream.read()
 
 
-def write_anew(path: str, mode: int, data: bytes) -> None:
+def write_anew(path: str, mode: int, data: bytes | memoryview) -> None:
     # Cargo makes hard links to these.
     if os.path.lexists(path):
         os.unlink(path)
@@ -344,13 +345,16 @@ class Crate:
                     return False
                 # The cache is trimmed by these times.
                 os.utime(entry)
-                outputs, listing, said = marshal.loads(index)
-                ours, mark = paddings()
-                for path, (mode, size, known, is_padded) in outputs.items():
-                    if hashed(data := stream.read(size)) != known:
-                        return False
-                    write_anew(here(path), mode, data.replace(mark, ours) if is_padded else data)
-                    note_content(here(path), known)
+                whole = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                rest = memoryview(whole)[stream.tell() :]
+            outputs, listing, said = marshal.loads(index)
+            ours, mark = paddings()
+            for path, (mode, size, known, is_padded) in outputs.items():
+                data, rest = rest[:size], rest[size:]
+                if hashed(data) != known:
+                    return False
+                write_anew(here(path), mode, bytes(data).replace(mark, ours) if is_padded else data)
+                note_content(here(path), known)
             write_anew(f"{self.out}/{self.stem}.d", 0o644, os.fsencode(here(listing)))
         except (OSError, EOFError, ValueError, TypeError):
             return False
