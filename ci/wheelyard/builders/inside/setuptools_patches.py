@@ -109,7 +109,8 @@ def unclaimed_first(sources: Sequence[Any], claims: str) -> Iterator[Any]:
     """What another target has begun will often be in the cache by the end. Fetching it then keeps
     the other cores busy while the last large file compiles."""
     later = []
-    for source in sources:
+    # Small files go last, so that no core waits long for another at the end.
+    for source in sorted(sources, key=lambda s: -os.path.getsize(s) if os.path.isfile(s) else 0):
         try:
             open(f"{claims}-{zlib.crc32(os.fsencode(source))}", "x").close()
         except OSError:
