@@ -12,7 +12,7 @@ from support.http import Reply, Server
 from support.processes import run, wheelyard
 from support.projects import answers, demo, git, setup_py, targets, write
 from support.tools import default_settings, lock_of, prefix_of
-from support.wheels import make_wheel
+from support.wheels import make_sdist, make_wheel
 from wheelyard.system.files import sha256_of
 from wheelyard.toolchain.install import installed, is_installed
 from wheelyard.workspace import cache_folder
@@ -115,10 +115,36 @@ def test_a_requirement_that_is_replaced_under_its_version_is_seen(
             monkeypatch.setenv("UV_FIND_LINKS", f"{links},{folder.as_uri()}")
             monkeypatch.setenv("UV_OFFLINE", "1")
         elif source != "folder":
+            make_wheel(links, "helper", "0.9")
             monkeypatch.delenv("PIP_NO_INDEX")
             monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
         installs = [build(1), build(2), build(2, replacing=False)]
     assert installs == [2, 2, 2 if source == "index without hashes" else 0]
+
+
+@pytest.mark.slow
+def test_a_patched_requirement_outlives_the_backends_asking_for_more(cache, links):
+    make_wheel(links, "Helper", "1.0", files={"helper.py": "VALUE = 1"})
+    make_wheel(links, "extra", "1")
+    patch = "sed -i s/1/222/ $VIRTUAL_ENV/lib/*/site-packages/helper.py"
+    script = setup_py(
+        before="import helper; assert helper.VALUE == 222", options="setup_requires=['extra']"
+    )
+    settings = f"WY_BUILD_REQUIRES=helper\nWY_BEFORE_BUILD='{patch}'"
+    wheelyard("build", demo({"setup.py": script, "envs/default": settings}), *PY)
+
+
+@pytest.mark.slow
+def test_no_environment_keeps_what_an_sdist_built(cache, links):
+    script = "import os, setuptools; open('made.py', 'w').write(os.environ['MADE'])\n"
+    script += "setuptools.setup(name='made', version='1', py_modules=['made'])"
+    make_sdist(links, "made", "1", files={"setup.py": script, "pyproject.toml": ""})
+    settings = "WY_CHECK_REQUIRES=made\nWY_PASS_ENV=(MADE UV_NO_CACHE)"
+    project = demo({"envs/default": settings})
+    for value in (1, 2):
+        look = f"WY_CHECK_IMPORTS='import made; assert made.VALUE == {value}'"
+        env = {"MADE": f"VALUE = {value}", "UV_NO_CACHE": "1"}
+        wheelyard("build", project, *PY, "--set", look, env=env)
 
 
 @pytest.mark.slow

@@ -36,10 +36,11 @@ def test_only_a_target_that_is_one_slow_file_ahead_waits():
     assert done.stdout.split() == ["ahead.o", "level.o"]
 
 
-def test_a_slow_file_is_counted_and_a_failure_keeps_its_status():
+def test_a_slow_file_is_counted_and_the_status_is_the_compilers():
     slow = '#!/bin/sh\nsleep 0.3\nexec "$@"\n'
     script = """chmod +x slow; echo 'int one;' >one.c; echo no >bad.c
     CCACHE_RECACHE=1 $CC -wrapper ./slow -c one.c; echo $?
-    $CC -c bad.c; echo $?; cat ../tally"""
+    $CC -c bad.c; echo $?; cat ../tally; echo
+    rm ../tally; mkdir ../tally; $CC -wrapper ./slow -c one.c; echo $?"""
     done = wheelyard("exec", "-C", demo({"slow": slow}), "--", "bash", "-c", script)
-    assert done.stdout.split() == ["0", "1", "+"]
+    assert done.stdout.split() == ["0", "1", "+", "0"]

@@ -51,7 +51,7 @@ def _install_published(workspace: Workspace, package: PathDistribution, site: Pa
     argv = (
         *("uv", "pip", "install", "--no-deps", "--only-binary=:all:", f"--target={site}"),
         *(f"--python={chain.build_python.executable}", f"--python-platform={platform}"),
-        *pinned_files.refreshing(workspace, [pin]),
+        *pinned_files.refreshing(workspace, [pin], site),
         pin,
     )
     done = workspace.run(workspace.command(argv))

@@ -177,7 +177,7 @@ if [[ $source ]] && type -P flock >/dev/null && ! says_it_is_for_one_python; the
 fi
 # Targets keep in step, so that their last files compile side by side and leave no core idle. After
 # a slow file (+), each lets a target that is waiting with one fewer go first.
-[[ ! -s $work/tally ]] || read -r tally <"$work/tally"
+[[ ! -f $work/tally ]] || read -r tally <"$work/tally"
 if [[ $tally == *+ ]] && type -P flock >/dev/null; then
   slow=${tally//.}
   exec 7>>"$slots-${#slow}"
@@ -196,4 +196,5 @@ if ((${EPOCHREALTIME//[!0-9]/} + 0 > began + 300000)); then
   printf + >>"$work/tally"
 elif [[ $tally == *+ ]]; then
   printf . >>"$work/tally"
-fi
+fi 2>/dev/null
+exit 0

@@ -66,7 +66,7 @@ def _key(workspace: Workspace, venv: Venv, marks: Sequence[str]) -> str:
     told = [f"{name}={value}" for name, value in workspace.env.items() if name.startswith("UV_")]
     settings = [each.replace(str(workspace.folder), "") for each in sorted(told)]
     settings.append(repr(workspace.indexes.uv_settings))
-    # A requirement with no wheel is compiled, perhaps against the native packages.
+    # Which wheels fit depends on the system that the Python runs on.
     unused = _OF_THE_TARGET if venvs.is_foreign(workspace, venv) else ()
     tools = [each.key for role, each in workspace.components.items() if role not in unused]
     image = workspace.image.id if workspace.image else ""

@@ -96,7 +96,7 @@ def install(workspace: Workspace, venv: Venv, pins: Sequence[str], *options: str
     what: tuple[str | Path, ...] = (
         "--requirement",
         workspace.write(workspace.folder / "pins.txt", text.encode()),
-        *pinned_files.refreshing(workspace, pins),
+        *pinned_files.refreshing(workspace, pins, venv.site),
         *options,
     )
     before = set(venv.site.iterdir())
