@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelyard.system import process
 from wheelyard.system.files import locked, replacing, sha256_of, short_hash
 from wheelyard.workspace import pinned_files, requirements, venvs
+from wheelyard.workspace.cache_folder import size_of
 from wheelyard.workspace.venvs import Venv
 from wheelyard.workspace.workspace import Workspace
 
@@ -53,13 +54,8 @@ def fill(
         venvs.install(workspace, venv, pins)
         if not is_light:
             venvs.byte_compile(workspace, venv)
-        if not is_light or _size(venv) <= _LIGHT_BYTES:
+        if not is_light or size_of(venv.folder) <= _LIGHT_BYTES:
             _pack(venv, stem)
-
-
-def _size(venv: Venv) -> int:
-    walk = os.walk(venv.folder)
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in walk for name in names)
 
 
 def _key(workspace: Workspace, venv: Venv, marks: Sequence[str]) -> str:

@@ -40,7 +40,7 @@ def main() -> None:
     program, *arguments = sys.argv[1:]
     status = cargo(arguments) if program == "cargo" else rustc(arguments)
     sys.stderr.flush()
-    # Python's own shutdown would be a sixth of a hit's time.
+    # Spares the time that Python takes to clear up.
     os._exit(status)
 
 
