@@ -85,6 +85,50 @@ def test_the_cache_is_never_stale_and_never_changes_the_wheel(cli, app, monkeypa
     assert misses(*PY, "--set=WY_JOBS=4") == 0
 
 
+def with_macro(app, script):
+    """The macro gives what the script prints. `$rustc` is the process that runs it."""
+    source = f"""#[proc_macro]
+        pub fn word(_: proc_macro::TokenStream) -> proc_macro::TokenStream {{
+            let mut sh = std::process::Command::new("sh");
+            let said = sh.args(["-c", r#"rustc=$PPID; {script}"#]).output().unwrap().stdout;
+            format!("{{:?}}", String::from_utf8_lossy(&said)).parse().unwrap()
+        }}"""
+    commit(app.parent, {"reader/src/lib.rs": source})
+    return app
+
+
+PARENT = "$(cut -d ' ' -f 4 /proc/$rustc/stat)"
+
+
+def test_a_fork_runs_rustc_with_all_that_cargo_gave(cli, app):
+    script = f'grep -czx cargo /proc/{PARENT}/cmdline; printf "[%s]" "$ODD" "$CARGO_CRATE_NAME"'
+    main = """#[cfg(odd = "é  *")] fn main() { print!("{}", reader::word!()); }"""
+    env = """export ODD=$'a=b\\n "é"' CARGO_ENCODED_RUSTFLAGS=$'--cfg\\x1fodd="é  *"'"""
+    write(with_macro(app, script), {"src/main.rs": main, "envs/default": env})
+    cli("build", app, *PY)
+    assert printed() == '1\n[a=b\n "é"][demo]'
+
+
+def test_rustc_keeps_the_limits_that_a_wrapper_set(cli, app):
+    wrapper = '#!/bin/sh\nulimit -n 333\n"$@"\nexit\n'
+    (path := write("tools", {"wrapper": wrapper}).absolute() / "wrapper").chmod(0o755)
+    write(
+        with_macro(app, "printf limit=%s $(ulimit -n)"),
+        {"envs/default": f"export RUSTC_WRAPPER={path}"},
+    )
+    cli("build", app, *PY)
+    assert " limit=333 " in printed()
+
+
+def test_the_build_fails_with_rustc_or_with_its_fork(cli, app):
+    assert (
+        "could not compile `demo`"
+        in cli("build", with_macro(app, f"kill -9 {PARENT}"), *PY, status=1).all
+    )
+    write(app, {"src/main.rs": "fn main() { absent(); }"})
+    assert "cannot find function `absent`" in cli("build", app, *PY, status=1).all
+
+
 def test_a_replay_has_the_recorded_crates_where_the_project_has_no_lock(cli, app):
     # With no workspace, cargo names the other crates after their absolute paths.
     commit(app.parent, {"Cargo.toml": None})

@@ -25,6 +25,7 @@ COMPILED = "rustc"
 _RUSTUPS_STABLE = "1.96.0"
 _BACKENDS = {"maturin", "setuptools-rust"}
 _SCRIPT = Path(__file__).parent / "_inside/rust_cache.py"
+_SERVER = _SCRIPT.with_name("rust_server.py")
 # The package asks for a C compiler, and would bring a second one.
 _NOT_NEEDED = ("*_linux-*", "libsanitizer", "libgomp", "_openmp_mutex", "tzdata")
 _CARGO = """#!/bin/sh
@@ -32,7 +33,12 @@ case $1 in metadata | locate-project | -V | -vV | --version | version) exec {rea
 exec {cache} cargo "$@"
 """
 _RUSTC = """#!/bin/sh
-case $CARGO_CRATE_NAME:$* in ?*:--crate-name* | ?*:@*) exec {cache} rustc "$@" ;; esac
+case $CARGO_CRATE_NAME:$* in ?*:--crate-name* | ?*:@*) ;; *) exec {real} "$@" ;; esac
+# Only cargo's own calls go to its server. Another caller may have set limits or hidden files.
+case $WHEELYARD_RUST_SERVER in /proc/$PPID/*) ;; *) exec {cache} rustc "$@" ;; esac
+answer={answers}$$
+mkfifo "$answer" && echo $$ $# >"$WHEELYARD_RUST_SERVER" && read -r status <"$answer" || exit
+[ "$status" = None ] || exit "$status"
 exec {real} "$@"
 """
 
@@ -107,6 +113,7 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         *c.first_flags(toolchain),
         *c.link_flags(toolchain, options),
     )
+    answers = str(work / "rustc-status-")
     facts = {
         "bin": str(prefix / "bin"),
         "identity": short_hash(prefix.name, _SCRIPT.read_text("utf-8")),
@@ -114,6 +121,7 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         "work": str(work),
         "padded": c.padded(work),
         "log": str(work / LOG),
+        "answers": answers,
         "home": str(home),
         "cache": str(crates),
         "python": toolchain.python.soabi,
@@ -123,11 +131,15 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         "for_this_cpu": options.for_this_cpu,
         "debug_symbols": options.debug_symbols,
     }
-    # As a module, it is compiled once and not for each crate.
-    start = f"import sys; sys.path.append({str(work / 'scripts')!a}); import rust_cache as r"
-    cache = shlex.join([str(toolchain.build_python.executable), "-ISc", f"{start}; r.main()"])
+    start = (
+        f"import sys; sys.path.append({str(work / 'scripts')!a}); "
+        "import rust_cache, rust_server; rust_cache.main(rust_server.start)"
+    )
+    cache = shlex.join([str(toolchain.build_python.executable), "-ISc", start])
     programs: dict[str, Path | str] = {
-        name: text.format(real=shlex.quote(str(prefix / "bin" / name)), cache=cache)
+        name: text.format(
+            real=shlex.quote(str(prefix / "bin" / name)), cache=cache, answers=shlex.quote(answers)
+        )
         for name, text in (("cargo", _CARGO), ("rustc", _RUSTC))
     }
     programs["rustdoc"] = prefix / "bin/rustdoc"
@@ -146,8 +158,11 @@ def contribution(toolchain: Toolchain, options: Options) -> Contribution:
         names = {"CC": "cc", "CXX": "c++", "AR": "ar", "RANLIB": "ranlib"}
         variables |= {f"{key}_{own}": f"{for_build.bin}/{name}" for key, name in names.items()}
         variables[f"PKG_CONFIG_LIBDIR_{own}"] = f"{for_build.user_prefix}/lib/pkgconfig"
-    script = f"{_SCRIPT.read_text('utf-8')}\nFACTS.update({facts!a})\n"
-    return Contribution(programs, {"scripts/rust_cache.py": script}, variables)
+    files = {
+        "scripts/rust_cache.py": f"{_SCRIPT.read_text('utf-8')}\nFACTS.update({facts!a})\n",
+        "scripts/rust_server.py": _SERVER.read_text("utf-8"),
+    }
+    return Contribution(programs, files, variables)
 
 
 def _for_target(triple: str, key: str) -> str:

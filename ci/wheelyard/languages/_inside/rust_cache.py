@@ -2,7 +2,7 @@
 
 Cargo goes by file times, so its own folder is never kept. It starts from nothing and runs every
 build script, and only rustc's work is spared. A line that fills in FACTS is added to this file.
-This starts once for each crate, so it imports as little as it can.
+It imports as little as it can, since every crate waits for it.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
 FACTS: dict[str, Any] = {}
-TREE = "WHEELYARD_RUST_TREE"
+TREE, SERVER = "WHEELYARD_RUST_TREE", "WHEELYARD_RUST_SERVER"
 # Marks where the work folder stood. The second has the length of the padded form in an RPATH.
 WORK, PADDED = "\0WORK\0", b"\0wheelyard's work folder"
 # These differ between runs, and say how to work and not what to make.
@@ -28,6 +28,7 @@ PASSING = (
     *("CARGO_MAKEFLAGS", "CARGO_BUILD_JOBS", "CARGO_HTTP_", "CARGO_NET_", "CARGO_REGISTR"),
     *("CARGO_TERM_", "CARGO_TARGET_", "CARGO_PRIMARY_PACKAGE", "CCACHE_", "UV_", "PIP_", "PATH"),
     *("WY_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAKEFLAGS", "MATURIN_PEP517_", "OLDPWD", "SHLVL"),
+    SERVER,
 )
 WITH_VALUE = ("-C", "-L", "-l", "--extern", "--out-dir", "--crate-name", "--crate-type", "--target")
 # Each of these holds a hash of cargo's, which can depend on where the project lies.
@@ -36,23 +37,26 @@ LAYOUT = ("--error-format", "--json", "--diagnostic-width", "--color", "--remap-
 MARSHAL_VERSION = 2
 
 
-def main() -> None:
+def main(start_server: Callable[[Callable[[list[str]], int | None], str], str]) -> None:
     program, *arguments = sys.argv[1:]
-    status = cargo(arguments) if program == "cargo" else rustc(arguments)
+    if program == "cargo":
+        os.environ[SERVER] = start_server(rustc, FACTS["answers"])
+        prepare_for_cargo()
+    status = rustc(arguments) if program == "rustc" else None
+    if status is None:
+        os.execv(real := f"{FACTS['bin']}/{program}", [real, *arguments])
     sys.stderr.flush()
     # Spares the time that Python takes to clear up.
     os._exit(status)
 
 
-def cargo(arguments: list[str]) -> int:
+def prepare_for_cargo() -> None:
     work = FACTS["work"]
     os.makedirs(FACTS["cache"], exist_ok=True)
     os.environ[TREE] = digest(tree(f"{work}/src"))
     # PyO3 compiles the interpreter's path into a crate that all its others depend on.
     if (python := os.environ.get("PYO3_PYTHON", "")).startswith(f"{work}/"):
         os.environ["PYO3_PYTHON"] = steady_link() + python[len(work) :]
-    real = f"{FACTS['bin']}/cargo"
-    os.execv(real, [real, *arguments])
 
 
 def steady_link() -> str:
@@ -186,10 +190,11 @@ def adjusted(words: list[str]) -> list[str]:
     ]
 
 
-def rustc(arguments: list[str]) -> int:
+def rustc(arguments: list[str]) -> int | None:
+    """The exit status, or None for a call that makes no crate and is left to the real rustc."""
     words = joined(arguments)
     if not values(words, "--out-dir=") or "dep-info" not in "".join(values(words, "--emit=")):
-        os.execv(real := f"{FACTS['bin']}/rustc", [real, *arguments])
+        return None
     crate = Crate(adjusted(words))
     crate.note_needs()
     if not crate.can_be_kept():
