@@ -106,6 +106,8 @@ def test_a_requirement_that_is_replaced_under_its_version_is_seen(
         write(project, {"setup.py": setup_py(before=look)})
         wheelyard("build", project, *PY, "--set", f"WY_CHECK_IMPORTS='{look}'")
         log = Path("build_output/logs/cp312-x86_64.log").read_text()
+        # The build's one call gives both the versions and the hashes.
+        assert log.count("$ uv pip compile") == 3
         return log.count("--requirement")
 
     folder = links if source == "folder" else Path("own").absolute()
@@ -119,7 +121,8 @@ def test_a_requirement_that_is_replaced_under_its_version_is_seen(
             monkeypatch.delenv("PIP_NO_INDEX")
             monkeypatch.setenv("UV_DEFAULT_INDEX", index.url)
         installs = [build(1), build(2), build(2, replacing=False)]
-    assert installs == [2, 2, 2 if source == "index without hashes" else 0]
+    # uv hashes a file itself only while it resolves, so the gate's is not kept without the index's.
+    assert installs == [2, 2, 1 if source == "index without hashes" else 0]
 
 
 @pytest.mark.slow

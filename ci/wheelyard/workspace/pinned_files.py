@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
 
 from wheelyard.wheel.name import escaped
-from wheelyard.workspace.requirements import run_compile
+from wheelyard.workspace import requirements
 from wheelyard.workspace.workspace import Workspace
 
 Release = tuple[str, str]
@@ -20,17 +20,24 @@ def identify(workspace: Workspace, pins: Sequence[str], python: Path | None) -> 
     # What lies behind a path or a URL can change, and so can what an sdist builds.
     if not all(re.fullmatch(r"[\w.-]+==\S+", pin) for pin in pins):
         return None
-    listed = workspace.write(workspace.folder / "identified.in", "\n".join(pins).encode())
-    options = ("--no-deps", "--generate-hashes", "--only-binary=:all:")
-    done = run_compile(workspace, python, listed, *options)
-    entries = [line for line in done.text.replace("\\\n", "").splitlines() if "==" in line]
-    if not done.ok or len(entries) != len(pins):
+    if not (entries := _with_hashes(workspace, pins, python)):
         return None
     nearby = _in_folders(workspace, pins)
     if not all("--hash=" in entry or _release(entry.split()[0]) in nearby for entry in entries):
         return None
     files = sorted(file for own in nearby.values() for file in own)
     return [*entries, *(f"{file} {file.stat().st_ctime_ns}" for file in files)]
+
+
+def _with_hashes(workspace: Workspace, pins: Sequence[str], python: Path | None) -> list[str]:
+    """Empty unless every pin has a wheel."""
+    if all((python, pin) in workspace.hashed for pin in pins):
+        return [workspace.hashed[python, pin] for pin in pins]
+    listed = workspace.write(workspace.folder / "identified.in", "\n".join(pins).encode())
+    options = ("--no-deps", "--generate-hashes", "--only-binary=:all:")
+    done = requirements.run_compile(workspace, python, listed, *options)
+    found = [line for line in requirements.entries(done).values() if "==" in line]
+    return found if done.ok and len(found) == len(pins) else []
 
 
 def refreshing(workspace: Workspace, pins: Sequence[str], site: Path) -> list[str]:

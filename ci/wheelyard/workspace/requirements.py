@@ -37,7 +37,9 @@ def resolve(
         options: list[str | Path] = ["--constraint", constraints] if constraints else []
         options += ["--no-emit-package", leave_out] if leave_out else []
         options += siblings.constraints(workspace, own=leave_out)
-        pins = _compile(workspace, purpose, [wanted, *options], python)
+        # Hashes spare a second call. For a path or a URL, they would leave the file in uv's cache.
+        by_name = not options and not any("/" in each for each in requirements)
+        pins = _compile(workspace, purpose, [wanted, *options], python, with_hashes=by_name)
     else:
         pins = []
     workspace.used[purpose] = [mask(pin) for pin in pins]
@@ -52,18 +54,31 @@ def run_compile(workspace: Workspace, python: Path | None, *arguments: str | Pat
 
 
 def _compile(
-    workspace: Workspace, purpose: str, arguments: Sequence[str | Path], python: Path | None
+    workspace: Workspace,
+    purpose: str,
+    arguments: Sequence[str | Path],
+    python: Path | None,
+    *,
+    with_hashes: bool,
 ) -> list[str]:
     # An older release with a wheel is better than compiling the newest.
-    done = run_compile(workspace, python, *arguments, "--only-binary", ":all:")
+    hashes = ["--generate-hashes"] if with_hashes else []
+    done = run_compile(workspace, python, *arguments, "--only-binary=:all:", *hashes)
+    if done.ok and with_hashes:
+        workspace.hashed.update({(python, pin): entry for pin, entry in entries(done).items()})
     if not done.ok and not is_network_fault(done):
         done = run_compile(workspace, python, *arguments)
     if not done.ok:
         siblings.require_none_missed(workspace, purpose, done.output)
         raise uv_failure(f"cannot resolve the {purpose} requirements", done)
-    lines = (line.strip() for line in done.text.splitlines())
-    pins = [line for line in lines if line and not line.startswith("#")]
-    return [pin.replace(str(workspace.folder), WORK) for pin in pins]
+    return [pin.replace(str(workspace.folder), WORK) for pin in entries(done)]
+
+
+def entries(done: Completed) -> dict[str, str]:
+    """Each pin that uv printed, and its line with any hashes."""
+    lines = (line.strip() for line in done.text.replace("\\\n", "").splitlines())
+    kept = [line for line in lines if line and not line.startswith("#")]
+    return {line.partition(" --hash=")[0].rstrip(): line for line in kept}
 
 
 def is_network_fault(done: Completed) -> bool:

@@ -50,6 +50,8 @@ class Workspace:
     """Laid over `env`, for what is compiled to run on this machine."""
     used: dict[str, list[str]] = field(default_factory=dict)
     """The requirements that have been resolved here, by purpose."""
+    hashed: dict[tuple[Path | None, str], str] = field(default_factory=dict)
+    """What uv has said of each pin's wheels, by the Python that it was asked about."""
     siblings: Sequence[Sibling] = ()
     """The run's other wheels, which requirements get in place of an index's."""
 
