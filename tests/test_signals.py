@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.processes import WHEELYARD, processes_mentioning, wait_until
+from support.processes import WHEELYARD, processes_mentioning, run, wait_until
 from support.projects import write
 
 pytestmark = pytest.mark.slow
@@ -52,3 +52,21 @@ def test_a_closed_pipe_changes_nothing(args, status):
     done = subprocess.run([*WHEELYARD, *args], stdout=writing, stderr=writing)
     os.close(writing)
     assert done.returncode == status
+
+
+def test_an_interrupt_wakes_a_thread_that_waits_for_a_quiet_command():
+    script = """if True:
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        from wheelyard.system import interrupts, process
+        process._POLL_SECONDS = 3600
+        interrupts.CLEAN_UP_SECONDS = 30
+        interrupts.listen()
+        quiet = ["sh", "-c", f"sleep 0.1; kill -INT {os.getpid()}; exec sleep 3600"]
+        waiting = ThreadPoolExecutor().submit(process.run, quiet)
+        try:
+            waiting.result()
+        except KeyboardInterrupt:
+            print(type(waiting.exception()).__name__)
+    """
+    assert run(sys.executable, "-c", script).stdout == "Cancelled\n"

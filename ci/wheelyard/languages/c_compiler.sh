@@ -40,7 +40,7 @@ if [[ $1 == --wheelyard-files ]]; then
   exit
 fi
 
-arguments=() action=link source="" lock="" tally=""
+arguments=() action=link source="" tally=""
 take() {
   local argument option folder parts
   while (($#)); do
@@ -164,15 +164,17 @@ is_for_one_python() {
   read -r n <"$lock" && [[ $n != 0 ]]
 }
 
-says_it_is_for_one_python() {
+is_known_to_be_for_one_python() {
   local start=""
+  [[ ! -s $lock ]] || { is_for_one_python; return; }
   [[ ! -f $source ]] || read -r -N 4096 start <"$source"
   [[ $start == *include\ [\<\"]Python.h* ]]
 }
 
 # A target that wants a file which another is compiling waits, and then finds it in the cache.
-if [[ $source ]] && type -P flock >/dev/null && ! says_it_is_for_one_python; then
-  exec 8>>"${lock:=$locks-${source##*/}}"
+lock=$locks-${source##*/}
+if [[ $source ]] && type -P flock >/dev/null && ! is_known_to_be_for_one_python; then
+  exec 8>>"$lock"
   flock -w 0.3 8 || is_for_one_python || flock 8
 fi
 # Targets keep in step, so that their last files compile side by side and leave no core idle. After

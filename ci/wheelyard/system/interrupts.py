@@ -9,6 +9,8 @@ CLEAN_UP_SECONDS = 2.4
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 received = False
+alarm, _bell = os.pipe()
+"""`alarm` can be read once a signal has been received, which wakes a thread that selects on it."""
 
 
 def listen() -> None:
@@ -31,6 +33,7 @@ def _interrupt(*_: object) -> None:
     if received:
         return
     received = True
+    os.write(_bell, b"!")
     # Python prints an exception that is raised inside a finaliser, and carries on.
     sys.unraisablehook = lambda _: None
     # What is unfinished by then, the watchdog or the next run clears.

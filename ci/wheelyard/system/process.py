@@ -22,6 +22,7 @@ Sink = Callable[[str], object]
 
 _TAIL_BYTES = 200_000
 _POLL_SECONDS = 0.1
+_LONGEST_POLL_SECONDS = 1.0
 _GRACE_SECONDS = 2.0
 _HURRIED_GRACE_SECONDS = 0.7
 
@@ -219,7 +220,8 @@ def _follow(
     deadline = time.monotonic() + (timeout or float("inf"))
     masker, tail, captured = LineMasker(), bytearray(), bytearray()
     pipes = [pipe for pipe in (child.stdout, child.stderr) if pipe]
-    logged, timed_out = pipes[-1], False
+    logged, timed_out, began = pipes[-1], False, time.monotonic()
+    alarms = [interrupts.alarm] if cancellable else []
     while pipes or child.returncode is None:
         if cancellable:
             pause(0)
@@ -231,7 +233,12 @@ def _follow(
                 child.wait(_POLL_SECONDS)
             continue
         had_ended = child.poll() is not None
-        if not (ready := select.select(pipes, [], [], _POLL_SECONDS)[0]) and had_ended:
+        # Each waking takes a core from the compilers, so a long command is looked at less often.
+        now = time.monotonic()
+        longest = 0 if had_ended else min(now - began, deadline - now, _LONGEST_POLL_SECONDS)
+        watched = [pipe.fileno() for pipe in pipes] + alarms
+        woken = select.select(watched, [], [], max(longest, _POLL_SECONDS))[0]
+        if not (ready := [pipe for pipe in pipes if pipe.fileno() in woken]) and had_ended:
             # Something that it left in the background still holds a pipe.
             break
         for pipe in ready:
