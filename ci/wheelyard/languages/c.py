@@ -10,6 +10,8 @@ from wheelyard.toolchain.contribution import Contribution
 from wheelyard.toolchain.layout import Toolchain
 
 _WRAPPER = Path(__file__).with_name("c_compiler.sh")
+_PYTHONS_HEADERS = Path(__file__).with_name("python_headers.txt").read_text("utf-8")
+"""All that lies in the include folder of any CPython from 3.10 on."""
 _BINUTILS = (
     *("addr2line", "ar", "as", "c++filt", "cpp", "gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "ld"),
     *("nm", "objcopy", "objdump", "ranlib", "readelf", "size", "strings", "strip"),
@@ -115,6 +117,10 @@ def wrapper(
         "triplet": toolchain.compiler.triplet if stem else "",
         "identity": cache_identity(toolchain),
         "work": work,
+        "python_prefix": toolchain.python.linked,
+        "python_include": toolchain.python.include,
+        "python_headers": _PYTHONS_HEADERS,
+        "no_python": work / f"scratch/no-python-{short_hash(_PYTHONS_HEADERS)}",
         "locks": options.shared / f"compiling-{toolchain.compiler.triplet}",
         "slots": options.shared / "slots",
         "has_sysroot": "1" if toolchain.compiler.sysroot else "",

@@ -27,12 +27,14 @@ move() {
   done
 }
 
-# A digest of the names of the files that a compiler might include.
+# A digest of the names of the files that a compiler might include. A folder that is named after
+# the Python is searched by that name, which the key holds already.
 list_files() {
   cd "$work" && LC_ALL=C find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
     -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
     LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
-      s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,' | LC_ALL=C sort | md5sum
+      s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,; s,(/(lib|temp)\.linux-[^/]*-cpython-3)[0-9]+t?/,\1/,
+      s,^(\./([a-z]+-venv/)?(bin|lib)/(python|pip)3)\.[0-9]+t?,\1,' | LC_ALL=C sort | md5sum
 }
 # For a caller that starts nothing but compilers for a while. It passes this as WHEELYARD_FILES.
 if [[ $1 == --wheelyard-files ]]; then
@@ -137,12 +139,25 @@ fi
 # nvcc has already been through the cache, and holds a core.
 [[ ! ${WHEELYARD_NESTED-} ]] || exec "$real" "${first[@]}" "${arguments[@]}" "${last[@]}"
 
+# The same arguments with $no_python for Python's headers. It is empty if they are not named.
+without_python=() leads_to_python=""
+for n in "${!arguments[@]}"; do
+  case ${arguments[n]} in
+    "$python_include" | -I"$python_include")
+      ((${#without_python[@]})) || without_python=("${arguments[@]}")
+      without_python[n]=${arguments[n]%"$python_include"}$no_python ;;
+    *"${python_prefix#"$work"/}"*) leads_to_python=${python_include##*/} ;;
+  esac
+done
+
 # ccache's direct mode cannot see that a header has appeared since it last looked. This definition
 # sends it to the preprocessor whenever the build's set of files is another.
 if [[ $ccache && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
   files=${WHEELYARD_FILES:-$(list_files)}
-  last+=("-DWHEELYARD_FILES=${files%% *}")
+  last+=("-DWHEELYARD_FILES=${files%% *}$leads_to_python")
   unset CCACHE_NODIRECT
+else
+  without_python=()
 fi
 export CCACHE_COMPILERCHECK=string:$identity TMPDIR=$CCACHE_TEMPDIR
 
@@ -165,17 +180,58 @@ is_for_one_python() {
 }
 
 is_known_to_be_for_one_python() {
+  [[ -s $lock ]] && is_for_one_python
+}
+
+says_it_is_for_one_python() {
   local start=""
-  [[ ! -s $lock ]] || { is_for_one_python; return; }
   [[ ! -f $source ]] || read -r -N 4096 start <"$source"
   [[ $start == *include\ [\<\"]Python.h* ]]
 }
 
+# In $no_python, each name that any Python has is a link to itself, and to look for one is an error.
+# So what compiles with it is the same for every Python, and the others need not even preprocess it.
+make_no_python() {
+  local name names draft=$no_python.$$
+  read -r -d '' -a names <<<"$python_headers"
+  for name in "$python_include"/*; do
+    [[ " ${names[*]} " == *" ${name##*/} "* ]] || return 1
+  done
+  mkdir -p "$draft" && ln -s -t "$draft" "${names[@]}" && mv -T "$draft" "$no_python"
+}
+
+is_worth_trying_without_python() {
+  ((${#without_python[@]})) && [[ ! $leads_to_python && -f $source && ! -e $needs_python ]] &&
+    [[ " ${arguments[*]} " != *" -v "* ]] && ! says_it_is_for_one_python &&
+    { [[ -d $no_python ]] || make_no_python 2>/dev/null || [[ -d $no_python ]]; }
+}
+
+compile() {
+  ${ccache:+"$ccache"} "$real" "${first[@]}" "$@" "${last[@]}" 8>&- 9>&-
+}
+
+compile_without_python() {
+  local said=$no_python.$$.log
+  if compile "${without_python[@]}" 2>"$said"; then
+    [[ ! -s $said ]] || cat "$said" >&2
+    return 0
+  elif [[ $(<"$said") == *"${no_python##*/}"/* ]]; then
+    # Only hints. They spare the other targets a wait, and later runs this attempt.
+    echo 1 >"$lock"
+    exec 8>&-
+    { mkdir -p "${needs_python%/*}" && : >"$needs_python"; } 2>/dev/null
+  fi
+  return 1
+}
+
 # A target that wants a file which another is compiling waits, and then finds it in the cache.
-lock=$locks-${source##*/}
-if [[ $source ]] && type -P flock >/dev/null && ! is_known_to_be_for_one_python; then
+lock=$locks-${source##*/} name=${source#"$work"/}
+needs_python=$CCACHE_DIR/needs-python/${name//\//%}
+if [[ $source ]] && type -P flock >/dev/null &&
+  ! says_it_is_for_one_python && ! is_known_to_be_for_one_python; then
   exec 8>>"$lock"
   flock -w 0.3 8 || is_for_one_python || flock 8
+  ! is_known_to_be_for_one_python || exec 8>&-
 fi
 # Targets keep in step, so that their last files compile side by side and leave no core idle. After
 # a slow file (+), each lets a target that is waiting with one fewer go first.
@@ -193,7 +249,7 @@ read -r -N 1 -u 9 _
 trap 'printf + >&9' EXIT
 exec 7>&-
 began=${EPOCHREALTIME//[!0-9]/}
-${ccache:+"$ccache"} "$real" "${first[@]}" "${arguments[@]}" "${last[@]}" 8>&- 9>&- || exit
+{ is_worth_trying_without_python && compile_without_python; } || compile "${arguments[@]}" || exit
 if ((${EPOCHREALTIME//[!0-9]/} + 0 > began + 300000)); then
   printf + >>"$work/tally"
 elif [[ $tally == *+ ]]; then

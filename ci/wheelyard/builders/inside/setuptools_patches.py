@@ -105,12 +105,23 @@ def only_compiling(compiler: Any) -> Iterator[None]:
         del os.environ["WHEELYARD_FILES"]
 
 
+def bulk(source: Any) -> int:
+    """With what it includes from beside it: a short file may be a template's many instances."""
+    size = 0
+    with suppress(OSError), open(source, "rb") as stream:
+        size = len(text := stream.read())
+        for name in re.findall(rb'#include "([^"\0\n]+)"', text):
+            with suppress(OSError):
+                size += os.path.getsize(os.path.join(os.path.dirname(source), os.fsdecode(name)))
+    return size
+
+
 def unclaimed_first(sources: Sequence[Any], claims: str) -> Iterator[Any]:
     """What another target has begun will often be in the cache by the end. Fetching it then keeps
     the other cores busy while the last large file compiles."""
     later = []
     # Small files go last, so that no core waits long for another at the end.
-    for source in sorted(sources, key=lambda s: -os.path.getsize(s) if os.path.isfile(s) else 0):
+    for source in sorted(sources, key=bulk, reverse=True):
         try:
             open(f"{claims}-{zlib.crc32(os.fsencode(source))}", "x").close()
         except OSError:
