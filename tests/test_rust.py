@@ -109,15 +109,26 @@ def test_a_fork_runs_rustc_with_all_that_cargo_gave(cli, app):
     assert printed() == '1\n[a=b\n "é"][demo]'
 
 
-def test_rustc_keeps_the_limits_that_a_wrapper_set(cli, app):
-    wrapper = '#!/bin/sh\nulimit -n 333\n"$@"\nexit\n'
-    (path := write("tools", {"wrapper": wrapper}).absolute() / "wrapper").chmod(0o755)
-    write(
-        with_macro(app, "printf limit=%s $(ulimit -n)"),
-        {"envs/default": f"export RUSTC_WRAPPER={path}"},
-    )
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("envs/default", "export RUSTC_WRAPPER={}"),
+        ("../.cargo/config.toml", "build.rustc-workspace-wrapper = '{}'"),
+    ],
+)
+def test_rustc_keeps_the_limits_that_a_wrapper_set(cli, app, name, text):
+    tools = write("tools", {"limit": '#!/bin/sh\nulimit -n 333\nexec "$@"\n'}).absolute()
+    (tools / "limit").chmod(0o755)
+    write(with_macro(app, "printf limit=%s $(ulimit -n)"), {name: text.format(tools / "limit")})
     cli("build", app, *PY)
     assert " limit=333 " in printed()
+
+
+def test_a_program_that_cargo_runs_has_no_child_of_ours(cli, app):
+    main = """extern "C" { fn waitpid(pid: i32, status: *mut i32, options: i32) -> i32; }
+        fn main() { print!("{}", unsafe { waitpid(-1, std::ptr::null_mut(), 1) }); }"""
+    write(app, {"src/main.rs": main})
+    assert cli("exec", "-C", app, *PY, "--", "cargo", "run", "-q").stdout == "-1"
 
 
 def test_the_build_fails_with_rustc_or_with_its_fork(cli, app):

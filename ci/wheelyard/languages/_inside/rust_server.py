@@ -18,17 +18,33 @@ if TYPE_CHECKING:
 
 
 def start(work: Work, answers: str) -> str:
-    """Returns the path to call. The server ends with this process and those that it starts."""
+    """Returns the path to call, or "". The server ends with this process and what it starts."""
+    if may_have_a_wrapper():
+        return ""
     incoming, outgoing = os.pipe()
-    if os.fork():
+    if between := os.fork():
+        os.waitpid(between, 0)
         os.close(incoming)
         os.set_inheritable(outgoing, True)
         return f"/proc/{os.getpid()}/fd/{outgoing}"
     try:
         os.close(outgoing)
-        serve(incoming, work, answers)
+        # A grandchild, since the program of `cargo run` may wait for all its children.
+        if not os.fork():
+            serve(incoming, work, answers)
     finally:
         os._exit(0)
+
+
+def may_have_a_wrapper() -> bool:
+    """A wrapper of rustc can set limits or hide files, and a fork would escape that."""
+    told = [*sys.argv, *(name for name, value in os.environ.items() if value and "RUSTC" in name)]
+    folders = os.getcwd().split("/")
+    for depth in range(1, len(folders) + 1):
+        for name in ("config", "config.toml"):
+            if os.path.isfile(path := "/".join([*folders[:depth], ".cargo", name])):
+                told += listed(path)
+    return any("wrapper" in each.lower() for each in told)
 
 
 def serve(incoming: int, work: Work, answers: str) -> None:
@@ -41,13 +57,18 @@ def serve(incoming: int, work: Work, answers: str) -> None:
     forks: list[int] = []
     with open(incoming, encoding="ascii") as calls:
         for caller, count in map(str.split, calls):
-            # Opened first, so that the caller fails, and does not hang, if there can be no fork.
-            with open(answers + caller, "w", encoding="ascii") as reply:
-                os.unlink(reply.name)
-                if not (fork := os.fork()):
-                    calls.close()
+            try:
+                fork = os.fork()
+            except OSError:
+                # A caller fails if its pipe closes without a line.
+                open(answers + caller, "wb").close()
+                continue
+            if not fork:
+                calls.close()
+                with open(answers + caller, "w", encoding="ascii") as reply:
+                    os.unlink(reply.name)
                     print(in_place_of(f"/proc/{caller}", int(count), work), file=reply)
-                    return
+                return
             forks = [each for each in (*forks, fork) if not os.waitpid(each, os.WNOHANG)[0]]
 
 
@@ -74,4 +95,4 @@ def write_to(output: str, errors: str) -> None:
 
 def listed(path: str) -> list[str]:
     with open(path, "rb") as stream:
-        return os.fsdecode(stream.read()).split("\0")[:-1]
+        return os.fsdecode(stream.read()).removesuffix("\0").split("\0")
