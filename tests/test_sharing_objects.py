@@ -67,6 +67,37 @@ def test_a_file_that_only_looks_for_a_header_is_not_shared(shell, compiler, sour
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("folder", "name"), [("own/linked", "refcount.h"), ("own", "linked/refcount.h")]
+)
+def test_nor_is_one_that_looks_through_a_link(shell, folder, name):
+    demo({"one.c": ASKS.format(name)})
+    script = (
+        f'mkdir own; ln -s "$WY_PYTHON_INCLUDE" own/linked; $CC -I{folder} -c one.c; nm -j one.o'
+    )
+    assert [shell(python, script).stdout for python in ("3.12", "3.15")] == ["older\n", "newer\n"]
+
+
+@pytest.mark.system
+def test_a_recorded_command_line_is_the_real_one(shell):
+    demo({"one.c": "int one;", "envs/default": "WY_COMPILER=clang"})
+    for python in ("3.12", "3.13"):
+        recorded = shell(python, f"{COMPILE} -frecord-command-line; strings one.o").stdout
+        assert f"include/python{python}" in recorded
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "header", ["all.h", "-x c-header all.h", "-xc-header -include all.h empty.c"]
+)
+def test_a_precompiled_header_is_used_after_other_files_have_appeared(shell, header):
+    demo({"all.h": "#include <Python.h>", "empty.c": "", "one.c": "int one = PY_MINOR_VERSION;"})
+    script = f"""$CC -I"$WY_PYTHON_INCLUDE" -c {header} -o all.h.gch; touch new.h
+    {COMPILE} -include all.h -H -Werror=invalid-pch"""
+    assert "! ./all.h.gch" in shell("3.12", script).stderr
+
+
+@pytest.mark.slow
 def test_a_header_of_a_newer_python_still_hides_the_projects(shell):
     demo({"one.c": "#include <refcount.h>\nint older = OURS;", "own/refcount.h": "#define OURS 1"})
     assert shell("3.12", f"{COMPILE} -Iown; nm -j one.o").stdout.strip() == "older"
@@ -80,11 +111,13 @@ def test_the_attempt_leaves_no_trace(shell):
         "late.c": '#warning "mind"\n#include "hidden.h"\nint late = PY_MINOR_VERSION;',
         "hidden.h": "#include <Python.h>",
         "bad.c": "mind",
+        "src/none.c": "",
     }
     demo(sources)
     script = """for name in one late bad; do
       $CC -I"$WY_PYTHON_INCLUDE" -MD -c $name.c || echo failed $name
     done
+    $CC -I"$WY_PYTHON_INCLUDE" --verbose -c src/none.c -o /dev/null
     ! grep no-python ./*.[do] && md5sum ./*.[do]"""
     first, again = (shell("3.12", script, "--set=WY_DEBUG_SYMBOLS=1") for _ in range(2))
     assert first.stdout.count("failed") == 1 and "no-python" not in first.stderr

@@ -28,10 +28,11 @@ move() {
 }
 
 # A digest of the names of the files that a compiler might include. A folder that is named after
-# the Python is searched by that name, which the key holds already.
+# the Python is searched by that name, which the key holds already. A link could hide the name.
 list_files() {
   cd "$work" && LC_ALL=C find . \( -name .git -o -name __pycache__ -o -name '*.dist-info' -o -path ./scratch \) \
-    -prune -o -mindepth 2 ! -type d -print 2>/dev/null |
+    -prune -o -mindepth 2 ! -type d -print -lname '*python*' ! -path './toolchain/*' ! -path '*/bin/*' \
+    -printf "${python_include##*/}\n" 2>/dev/null |
     LC_ALL=C sed -E '/\.(o|d|a|so|py|pyi|log|json|txt|cmake|ninja|tmp)$/d; /\/(\.ninja_|CMakeFiles\/)/d
       s,/(\.mesonpy-|tmp)[a-z0-9_]{8}/,/,; s,(/(lib|temp)\.linux-[^/]*-cpython-3)[0-9]+t?/,\1/,
       s,^(\./([a-z]+-venv/)?(bin|lib)/(python|pip)3)\.[0-9]+t?,\1,' | LC_ALL=C sort | md5sum
@@ -42,7 +43,7 @@ if [[ $1 == --wheelyard-files ]]; then
   exit
 fi
 
-arguments=() action=link source="" tally=""
+arguments=() action=link source="" is_header="" tally=""
 take() {
   local argument option folder parts
   while (($#)); do
@@ -85,6 +86,9 @@ take() {
         fi ;;
       # ccache would rewrite the object's path, after which a profile is named.
       -fprofile-generate* | -fprofile-use*) export CCACHE_DISABLE=1 ;;
+      # It would miss that the -I options are in the object.
+      -[fg]record-command-line) export CCACHE_DISABLE=1 ;;
+      c-header | c++-header | -x*-header) is_header=1 ;;
       -c) [[ $action == other ]] || action=compile ;;
       -E | -S | -M | -MM | -r | -fsyntax-only | --version | --help* | -dump* | -print-*) action=other ;;
       [!-]*.@(c|cc|cpp|cxx|C|c++|S|s)) source=${source:-$argument} ;;
@@ -151,8 +155,9 @@ for n in "${!arguments[@]}"; do
 done
 
 # ccache's direct mode cannot see that a header has appeared since it last looked. This definition
-# sends it to the preprocessor whenever the build's set of files is another.
-if [[ $ccache && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
+# sends it to the preprocessor whenever the build's set of files is another. A precompiled header
+# must not hold it, or gcc would refuse that header once the set has changed.
+if [[ $ccache && $source && ! $is_header && ! ${WHEELYARD_ALWAYS_PREPROCESS-} ]]; then
   files=${WHEELYARD_FILES:-$(list_files)}
   last+=("-DWHEELYARD_FILES=${files%% *}$leads_to_python")
   unset CCACHE_NODIRECT
@@ -201,9 +206,15 @@ make_no_python() {
 }
 
 is_worth_trying_without_python() {
-  ((${#without_python[@]})) && [[ ! $leads_to_python && -f $source && ! -e $needs_python ]] &&
-    [[ " ${arguments[*]} " != *" -v "* ]] && ! says_it_is_for_one_python &&
-    { [[ -d $no_python ]] || make_no_python 2>/dev/null || [[ -d $no_python ]]; }
+  local argument
+  ((${#without_python[@]})) && [[ ! $leads_to_python && -f $source ]] || return 1
+  [[ ${CCACHE_DIR-} && ! -e $needs_python ]] && ! says_it_is_for_one_python || return 1
+  # The attempt would show: by its lack of colours, or by its folder's name.
+  [[ ! -t 2 ]] || return 1
+  for argument in "${arguments[@]}"; do
+    case $argument in -v | -Wp,-v | --verbose | -[fg]record-*) return 1 ;; esac
+  done
+  [[ -d $no_python ]] || make_no_python 2>/dev/null || [[ -d $no_python ]]
 }
 
 compile() {
