@@ -11,7 +11,7 @@ from wheelyard.toolchain.layout import Toolchain
 
 _WRAPPER = Path(__file__).with_name("c_compiler.sh")
 _PYTHONS_HEADERS = Path(__file__).with_name("python_headers.txt").read_text("utf-8")
-"""All that lies in the include folder of any CPython from 3.10 on."""
+"""All that lies in the include folder of any CPython from 3.10 to 3.15."""
 _BINUTILS = (
     *("addr2line", "ar", "as", "c++filt", "cpp", "gcc-ar", "gcc-nm", "gcc-ranlib", "gcov", "ld"),
     *("nm", "objcopy", "objdump", "ranlib", "readelf", "size", "strings", "strip"),
